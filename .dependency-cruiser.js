@@ -11,6 +11,7 @@ const MAY_IMPORT = {
   conversations: ["core", "db", "people", "queue", "agents", "budgets"],
   approvals: ["core", "db", "people", "queue", "agents", "conversations"],
   speech: ["core", "db", "queue", "agents", "credentials", "conversations"],
+  alerts: ["core", "db", "queue", "agents", "conversations", "approvals"],
   turns: ["core", "db", "people", "queue", "agents", "credentials", "budgets", "conversations", "approvals"],
   schedules: ["core", "db", "queue", "agents", "conversations"],
   channels: ["core", "db", "people", "queue", "agents", "conversations", "approvals"],
@@ -52,6 +53,7 @@ const MAY_IMPORT = {
     "budgets",
     "conversations",
     "approvals",
+    "alerts",
     "speech",
     "turns",
     "schedules",
@@ -75,7 +77,7 @@ const MAY_IMPORT = {
 
 const TESTS = "\\.test\\.tsx?$|^test/";
 /** The pieces of the daemon's code that the web app runs too. */
-const SHARED_WITH_WEB = "^src/core/(live-answer|audience|principal)\\.ts$";
+const SHARED_WITH_WEB = "^src/core/(live-answer|audience|principal|commands)\\.ts$";
 const BUNDLED = ["^web/", SHARED_WITH_WEB];
 const OURS = "^(src|web|bin|scripts)/";
 

@@ -16,6 +16,7 @@ const CHECKS = [
   { tool: "biome", args: ["check", "--error-on-warnings"] },
   { tool: "tsc", args: [] },
   { tool: "tsc", args: ["--project", "web"] },
+  { tool: "tsc", args: ["--project", "web/worker"] },
   { tool: "depcruise", args: ["src", "web", "bin", "scripts"] },
   { tool: "knip", args: ["--no-progress"] },
 ];

@@ -20,6 +20,7 @@ test("a take-over waits for the turn, holds the messages behind it, frees its sl
   await claude.reaches("waiting");
   resume();
   await claude.shows("echo: first");
+  expect(claude.text()).not.toContain("system-reminder");
   await tandem.until(behind, "held");
   expect((await tandem.timeline(behind)).message.reason).toBe(WAITING);
   expect(await tandem.notices("scout")).toEqual([expect.stringContaining(WAITING)]);
@@ -36,6 +37,10 @@ test("a take-over waits for the turn, holds the messages behind it, frees its sl
   expect(await tandem.state(behind)).toBe("held");
   await tandem.api("DELETE", `/api/terminals/${claude.info().id}`);
   expect((await tandem.outcome(behind)).replies[0].text).toBe('history: ["first","by hand"]');
+  expect([await tandem.textsFrom("terminal", "scout"), await tandem.replies("scout")]).toEqual([
+    ["by hand"],
+    ["echo: first", "echo: by hand", 'history: ["first","by hand"]'],
+  ]);
   await tandem.idle();
 });
 

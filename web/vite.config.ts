@@ -1,5 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { defineConfig, type Plugin } from "vite";
+import { installable } from "./installable.ts";
 
 /** Puts a gzipped twin beside each script and style sheet, so that the daemon compresses nothing. */
 const precompress: Plugin = {
@@ -27,7 +28,7 @@ const devBase: Plugin = {
 export default defineConfig(({ command }) => ({
   base: command === "serve" ? "/app/" : "./",
   logLevel: "warn",
-  plugins: [precompress, devBase],
+  plugins: [installable, precompress, devBase],
   // For `npm run dev`. Vite would otherwise serve the whole checkout, which holds that daemon's state.
   server: {
     host: "127.0.0.1",
@@ -42,7 +43,15 @@ export default defineConfig(({ command }) => ({
     assetsInlineLimit: 0,
     reportCompressedSize: false,
     license: { fileName: "licenses.md" },
-    // Libraries mark modules with "use client", which means nothing without server rendering.
-    rolldownOptions: { onLog: (level, log, pass) => log.code === "MODULE_LEVEL_DIRECTIVE" || pass(level, log) },
+    rolldownOptions: {
+      input: {
+        app: `${import.meta.dirname}/index.html`,
+        "service-worker": `${import.meta.dirname}/worker/service-worker.ts`,
+      },
+      // A service worker serves what lies below its own address, which must not change.
+      output: { entryFileNames: ({ name }) => (name === "service-worker" ? "[name].js" : "assets/[name]-[hash].js") },
+      // Libraries mark modules with "use client", which means nothing without server rendering.
+      onLog: (level, log, pass) => log.code === "MODULE_LEVEL_DIRECTIVE" || pass(level, log),
+    },
   },
 }));

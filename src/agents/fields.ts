@@ -160,6 +160,7 @@ const optional = text(z.string().max(200).optional());
 /** Every field of a job. */
 export const JOB_FIELDS = {
   jobId: text(slug.optional()),
+  jobName: text(z.string().max(200).optional()),
   agent: optional,
   channel: optional,
   cron: optional,

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { type Routing, requireChannel } from "../agents/routing.ts";
 import { chatIn, chatOfThread } from "../conversations/chats.ts";
-import { parseCommand } from "../conversations/commands.ts";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { Guard } from "../conversations/control.ts";
 import { type Enqueuer, hasVoiceNote, type Incoming, writtenBy } from "../conversations/enqueue.ts";
 import type { Outbox } from "../conversations/outbox.ts";
-import { findInbound, type Inbound, loadInbound } from "../conversations/rows.ts";
+import { findInbound, type Inbound, loadInbound, MAIN_KEYS } from "../conversations/rows.ts";
 import { namedThread, type Place } from "../conversations/threads.ts";
 import { only } from "../core/audience.ts";
+import { parseCommand } from "../core/commands.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES, TANDEM } from "../core/message.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
@@ -45,8 +45,8 @@ interface AnsweringDeps {
   conclude: Conclude;
 }
 
-/** The thread that a message is written in, unless that is a new one, and whether its channel has no other. */
-type WrittenIn = { threadId?: string; isOnlyThread: boolean };
+/** The thread that a message is written in, unless that is a new one, and whether it is its channel's main one. */
+type WrittenIn = { threadId?: string; isMain: boolean };
 
 /** Where and when a message was written. */
 type Written = Place & Pick<Incoming, "extra">;
@@ -62,7 +62,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
   }
 
   async function answerWith(tx: Tx, question: Approval, decision: Decision, incoming: Incoming): Promise<void> {
-    await approvals.answer(tx, question, decision);
+    await approvals.answer(tx, question, decision, incoming.person);
     await keep(tx, question, incoming);
   }
 
@@ -77,8 +77,9 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
 
   /** Of several questions, a message answers the one that it quotes, or else the latest. */
   async function questionAnswered(tx: Tx, incoming: Written, routing: Routing, questions: Approval[]) {
-    const threadId = (await namedThread(tx, incoming, routing))?.id;
-    const place = { threadId, isOnlyThread: routing.agent?.mode !== "multi-threaded" };
+    const thread = await namedThread(tx, incoming, routing);
+    const isAside = incoming.newThread || (thread && !MAIN_KEYS.includes(thread.key));
+    const place = { threadId: thread?.id, isMain: routing.agent?.mode !== "multi-threaded" && !isAside };
     const seen = await Array.fromAsync(questions, (question) => asSeen(tx, question, incoming, place));
     const shown = seen.filter((one) => one !== undefined);
     return (shown.find(({ isQuoted }) => isQuoted) ?? shown.at(-1))?.question;
@@ -141,7 +142,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
         if ((chat ? asked : questions).length > 0) await explainWait(tx, inbound);
         return false;
       }
-      await approvals.answer(tx, question, { decision: "answer", text: words });
+      await approvals.answer(tx, question, { decision: "answer", text: words }, inbound.person);
       await conclude(tx, inbound, { event: "answer", reason: { code: "answered-question", agent: question.agent } });
       return true;
     },
@@ -163,7 +164,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
       if (!mayDecide(approval, from)) return NOT_THE_APPROVER;
       const refusal = decision === "always" && refusalOfAlways(approval, from);
       if (refusal) return refusal.message;
-      await approvals.answer(tx, approval, { decision, reason, byOwner: from.byOwner });
+      await approvals.answer(tx, approval, { decision, reason, byOwner: from.byOwner }, from.person);
       if (decision === "always")
         return `Allowed. ${approval.agent} may use ${wordRules(alwaysRules(approval) ?? [])} from now on.`;
       if (decision === "allow") return "Allowed.";
@@ -176,7 +177,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
         const request = await pendingApprovals(tx).where("id", "=", id).executeTakeFirst();
         if (!request) throw noSuchRequest(id);
         guard(request);
-        await approvals.answer(tx, request, decision);
+        await approvals.answer(tx, request, decision, person);
         if (decision.decision !== "answer") return;
         const asker = await loadInbound(tx, request.message_id);
         const { channel, thread_id: threadId } = (await placesOf(tx, request)).find(isIn(request)) ?? asker;
@@ -212,7 +213,7 @@ export async function refusalOfVerdict(
 async function askedOf(tx: Tx, { channel, audience, chat }: Written): Promise<Approval[]> {
   if (await isNonePending(tx)) return [];
   const pending = await pendingApprovals(tx)
-    .where("channel", "=", channel)
+    .where((row) => row.or({ channel, also_in: channel }))
     .where(within(only(audience)))
     .execute();
   if (!chat) return pending;
@@ -266,7 +267,7 @@ async function asSeen(tx: Tx, question: Approval, incoming: Written, place: Writ
   if (extra.ts !== undefined && Date.parse(extra.ts) < Date.parse(question.created_at)) return undefined;
   const isQuoted = inReplyTo !== undefined && inReplyTo === notice?.id;
   const asking = (await placesOf(tx, question)).filter(isIn(question));
-  // A question from another channel's job belongs to no thread here, and shows in the channel's one conversation.
-  const isHere = asking.length > 0 ? asking.some(({ thread_id }) => thread_id === place.threadId) : place.isOnlyThread;
+  // A question from another channel's job belongs to no thread here, and shows in the channel's main one.
+  const isHere = asking.length > 0 ? asking.some(({ thread_id }) => thread_id === place.threadId) : place.isMain;
   return isHere || isQuoted ? { question, isQuoted } : undefined;
 }

@@ -110,11 +110,11 @@ export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: 
     tx: Tx,
     id: string,
     state: ApprovalState,
-    answer?: Record<string, string> | string,
+    { by = null, answer }: { by?: string | null; answer?: Record<string, string> | string } = {},
   ): Promise<void> {
     const closed = await tx
       .updateTable("approvals")
-      .set({ state, answer_json: answer ? JSON.stringify(answer) : null })
+      .set({ state, decided_by: by, answer_json: answer ? JSON.stringify(answer) : null })
       .where((row) => row.and({ id, state: "pending" }))
       .returningAll()
       .executeTakeFirst();
@@ -124,7 +124,7 @@ export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: 
   }
 
   /** Stores an agent's rules, and allows those of its waiting calls that would now not have asked. */
-  async function allowForGood(tx: Tx, definition_id: string, rules: string[]): Promise<void> {
+  async function allowForGood(tx: Tx, definition_id: string, rules: string[], by: string): Promise<void> {
     await tx
       .insertInto("allowed_tools")
       .values(rules.map((tool) => ({ definition_id, tool })))
@@ -133,7 +133,7 @@ export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: 
     const allowed = await allowedTools(tx, { definitionId: definition_id });
     for (const waiting of await pendingApprovals(tx).where("definition_id", "=", definition_id).execute()) {
       const needed = alwaysRules(waiting);
-      if (needed && coversAll(allowed, needed)) await close(tx, waiting.id, "allowed");
+      if (needed && coversAll(allowed, needed)) await close(tx, waiting.id, "allowed", { by });
     }
   }
 
@@ -210,9 +210,9 @@ export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: 
       return { allow: true, input: { ...request.input, ...(answer_json && { answers: JSON.parse(answer_json) }) } };
     },
 
-    async answer(tx: Tx, approval: Approval, decision: Decision): Promise<void> {
+    async answer(tx: Tx, approval: Approval, decision: Decision, by: string): Promise<void> {
       const { id, definition_id } = approval;
-      if (decision.decision === "deny") return close(tx, id, "denied", decision.reason);
+      if (decision.decision === "deny") return close(tx, id, "denied", { by, answer: decision.reason });
       if (!fits(approval, decision)) {
         const fix =
           decision.decision === "answer" ? "is a tool call. Allow or deny it" : "is a question. Answer it in words";
@@ -223,11 +223,11 @@ export function createApprovals({ db, lanes, bus, messages, outbox, onClosed }: 
       if (decision.decision === "answer") {
         const input = JSON.parse(approval.input_json);
         const answers = "text" in decision ? readAnswers(input, decision.text) : decision.answers;
-        return close(tx, id, "allowed", byQuestion(input, answers));
+        return close(tx, id, "allowed", { by, answer: byQuestion(input, answers) });
       }
-      await close(tx, id, "allowed");
+      await close(tx, id, "allowed", { by });
       if (decision.decision === "always" && definition_id !== null)
-        await allowForGood(tx, definition_id, alwaysRules(approval) ?? []);
+        await allowForGood(tx, definition_id, alwaysRules(approval) ?? [], by);
     },
 
     /** A thread's process has gone: takes back the requests that no further attempt will ask again. */
@@ -293,6 +293,8 @@ export async function draftApproval(
     by_rule: 0,
     always_json: null,
     diff_json: null,
+    also_in: null,
+    decided_by: null,
     created_at: new Date().toISOString(),
     expires_at: new Date(Date.now() + approvalTimeoutSeconds * 1000).toISOString(),
   };

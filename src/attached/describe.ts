@@ -1,7 +1,6 @@
 import { addedChannels, requireChannel } from "../agents/routing.ts";
-import { wordsOf } from "../conversations/commands.ts";
 import { withInstructions } from "../conversations/instructions.ts";
-import { type Inbound, listFiles, loadThread, textOf } from "../conversations/rows.ts";
+import { type Inbound, listFiles, loadThread, textOf, wordsOf } from "../conversations/rows.ts";
 import { loadBySize } from "../core/pages.ts";
 import type { AnswerOf, Push, QueuedMessage, Unattended } from "../core/ports/attached.ts";
 import { clip, oneLine } from "../core/text.ts";

@@ -8,9 +8,9 @@ import {
   pendingApprovals,
   promptOf,
 } from "../approvals/approvals.ts";
-import type { Command } from "../conversations/commands.ts";
 import type { Incoming } from "../conversations/enqueue.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
+import type { Command } from "../core/commands.ts";
 import { TandemError } from "../core/errors.ts";
 import { TANDEM } from "../core/message.ts";
 import type { AnswerOf, PermissionRequest } from "../core/ports/attached.ts";

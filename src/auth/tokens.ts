@@ -2,6 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { z } from "zod";
 import { SLUG } from "../core/agent.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
+import { Line } from "../core/message.ts";
 import type { Person } from "../core/person.ts";
 import {
   AGENT_SCOPES,
@@ -42,6 +43,7 @@ const scopes = z
 
 export const TokenRequest = z
   .strictObject({
+    name: Line.optional().describe("To tell it from others in the list."),
     scope: scopes.optional().describe("With person, the default is all that they may do."),
     person: z.string().optional().describe("Whose it is, by name. It then reaches only what is theirs."),
     channel: z.string().regex(SLUG).optional(),
@@ -94,7 +96,7 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
   }
 
   return {
-    async mint({ scope, person, channel, scoped_tags, ttlSeconds }: z.output<typeof TokenRequest>) {
+    async mint({ name, scope, person, channel, scoped_tags, ttlSeconds }: z.output<typeof TokenRequest>) {
       const whose = person === undefined ? undefined : principalOf(await requireActive(db, person));
       const scopes = scope ?? whose?.scopes ?? [];
       if (scopes.includes("agent:admin") && (channel || scoped_tags)) {
@@ -106,7 +108,7 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
       if (whose?.isMember && !scopes.every((one) => hasScope(whose, one as Scope)))
         throw new TandemError("invalid_request", `"scope" for a member can be only ${MEMBER_SCOPES.join(", ")}.`);
       const scopedTags = scoped_tags?.map((tag) => tag.replace(/^#+/, ""));
-      return issue("bearer", { ...whose, scopes, channel, scopedTags }, ttlSeconds);
+      return issue("bearer", { ...whose, scopes, channel, scopedTags }, ttlSeconds, name);
     },
 
     /** A browser's EventSource cannot send a header, so it gets a ticket that is safe to put in a URL. */

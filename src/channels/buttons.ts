@@ -10,9 +10,10 @@ export async function removeButtons(tx: Tx, lanes: Lanes, requestId: string): Pr
     .where("source", "=", "outbound")
     .where(startsWith("source_id", `approval:${requestId}:`))
     .execute();
+  const request = await tx.selectFrom("approvals").select("also_in").where("id", "=", requestId).executeTakeFirst();
   for (const { channel, extra_json } of notices) {
     // A notice that has not been sent yet has no receipt, and will go without buttons.
     const { chat_id: chat, message_id: buttonsOf }: Record<string, string | undefined> = JSON.parse(extra_json);
-    if (chat && buttonsOf) await dispatch(tx, lanes, channel, { chat, buttonsOf });
+    if (chat && buttonsOf) await dispatch(tx, lanes, request?.also_in ?? channel, { chat, buttonsOf });
   }
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { chatKey, chatOfThread, departureKey, dispatch, makeChatsDue } from "../conversations/chats.ts";
-import { MENU } from "../conversations/commands.ts";
+import { MENU } from "../core/commands.ts";
 import { partyOf } from "../core/ports/channel.ts";
 import { startsWith, transact } from "../db/database.ts";
 import { transactIn } from "../db/scoped-writes.ts";

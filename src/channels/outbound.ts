@@ -3,6 +3,7 @@ import { pendingApprovals } from "../approvals/approvals.ts";
 import { optionsOf } from "../approvals/questions.ts";
 import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/message-store.ts";
+import { noticeOf } from "../conversations/notices.ts";
 import { findMessage, loadFiles, partsOf, textOf } from "../conversations/rows.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
@@ -10,7 +11,7 @@ import { isRefusal, RetryLater } from "../core/errors.ts";
 import { AGENT, TANDEM, textsIn } from "../core/message.ts";
 import { CallFailed, isRefusedCall, type Outgoing } from "../core/ports/channel.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
-import { type Db, type Tx, transact } from "../db/database.ts";
+import { type Db, type Row, type Tx, transact } from "../db/database.ts";
 import type { Scope } from "../db/scope.ts";
 import { transactIn } from "../db/scoped-writes.ts";
 import { WORK_SCOPE, type Work, workerOf } from "../queue/lanes.ts";
@@ -114,7 +115,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
           await finish(tx, work, [], outcome.message);
         } else {
           await finish(tx, work, outcome.ids);
-          await keepReceipt(tx, message, outcome);
+          await keepReceipt(tx, channelOfLane(work.lane), message, outcome);
           const id = message.request?.id;
           // It may have been decided while it was on its way.
           if (id && !(await pendingApprovals(tx).where("id", "=", id).executeTakeFirst()))
@@ -146,12 +147,14 @@ function asText({ text, files }: Outgoing): string {
 /** Notes where a message has appeared. */
 async function keepReceipt(
   db: Db,
+  channel: string,
   { id, request }: Outgoing,
   { ids, chat }: { ids: string[]; chat?: string },
 ): Promise<void> {
   const row = await findMessage(db, { id });
   if (!row) return;
-  await markPosted(db, row, chat);
+  // A request from the web chat is only passed on here, and is none of the business of this chat's agent.
+  if (row.channel === channel) await markPosted(db, row, chat);
   // The service's id is kept for a request, to tell which messages were written after it, and for an agent's message
   // that went out in one part, so that a client can edit it.
   if (chat === undefined || !(request || (row.sender === AGENT && ids.length === 1))) return;
@@ -175,13 +178,13 @@ async function outgoingOf(db: Db, sending: Sending): Promise<Addressed | undefin
     files: await loadFiles(db, row.id),
     replyTo: sending.replyTo,
     answers: asked?.channel === row.channel ? JSON.parse(asked.extra_json) : undefined,
-    request: await requestOf(db, row.source_id),
+    request: await requestOf(db, row),
   };
 }
 
 /** The request that a notice asks about, while it still waits. */
-async function requestOf(db: Db, noticeKey: string): Promise<Outgoing["request"]> {
-  const [kind, id = ""] = noticeKey.split(":");
+async function requestOf(db: Db, notice: Row<"messages">): Promise<Outgoing["request"]> {
+  const { kind, id = "" } = noticeOf(notice) ?? {};
   if (kind !== "approval") return undefined;
   const approval = await db
     .selectFrom("approvals")

@@ -155,7 +155,7 @@ export function createTranslator(): (output: Output) => ClaudeEvent[] {
           if (type !== "tool_use" || !name) return [];
           toolsInUse.set(id, name);
           const bySubagent = output.parent_tool_use_id ? true : undefined;
-          return [{ kind: "tool", id: shortId(id), tool: clip(name, 200), input: preview(input), bySubagent }];
+          return [{ kind: "tool", id: shortId(id), tool: clip(name, 200), input: previewOfInput(input), bySubagent }];
         });
       case "user":
         return output.message.content.flatMap(({ type, tool_use_id, content, is_error }): ClaudeEvent[] => {
@@ -208,4 +208,14 @@ const shortId = (id = "") => clip(id, 100);
 
 function preview(value: unknown): string {
   return clip(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), PREVIEW_LENGTH);
+}
+
+/** Shortens the texts in a long input, so that it is still JSON and a screen can tell the file or the command. */
+function previewOfInput(input: unknown): string {
+  const whole = JSON.stringify(input) ?? "";
+  if (whole.length <= PREVIEW_LENGTH) return whole;
+  const shortened = JSON.stringify(input, (_, value) =>
+    typeof value === "string" ? clip(value, PREVIEW_LENGTH / 3) : value,
+  );
+  return clip(shortened, PREVIEW_LENGTH);
 }

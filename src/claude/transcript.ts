@@ -1,12 +1,15 @@
 import { constants } from "node:fs";
 import { access, type FileHandle, mkdir, open, readdir, realpath, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { insideHeld } from "../core/files.ts";
 import type { PrivateFolders } from "../core/ports/sandbox.ts";
+import type { Spoken } from "../core/ports/terminal.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
 import { findCompaction } from "./compaction.ts";
 import { refillInbox } from "./inbox.ts";
+import { hidePrefaces, SPOKEN, spokenIn } from "./spoken.ts";
 
 /** The folder under `projects/` that holds the transcript, whatever the working directory. */
 export const PROJECT = "thread";
@@ -21,8 +24,6 @@ const ROOT_ENTRY = '"parentUuid":null';
 const SESSION_FILE = /^([0-9a-f-]{36})\.jsonl$/;
 const MAX_SESSIONS = 100;
 
-/** An entry of the interactive CLI's conversation. Its bookkeeping has no such field, and `claude -p` another value. */
-const SPOKEN = '"entrypoint":"cli"';
 const TIMESTAMP = /"timestamp":"([^"]{1,40})"/;
 
 type Found = { base: number; offset: number; bytes: Buffer };
@@ -116,10 +117,11 @@ export async function restoreTranscript(folders: SessionFolders, session: Sessio
       return names.flatMap((file) => SESSION_FILE.exec(file)?.[1] ?? []).slice(0, MAX_SESSIONS);
     },
     read,
-    /** Later checkpoints are of this session. The first of another one holds all of it. */
+    /** Later checkpoints are of this session, and the first holds all of it. */
     moveTo(id: string): void {
-      if (id !== sessionId) [sessionId, base, length, overlap] = [id, 0, 0, Buffer.alloc(0)];
+      [sessionId, base, length, overlap] = [id, 0, 0, Buffer.alloc(0)];
     },
+
     close: () => held.close(),
   };
 }
@@ -140,9 +142,21 @@ async function readWholeLines(file: FileHandle, offset: number): Promise<Buffer 
 
 /** Follows the session that the person at the keyboard is in, also through `/clear` and `/resume`. */
 export async function followTranscript(folders: SessionFolders, session: Session) {
-  const transcript = await restoreTranscript(folders, session);
+  const stored = await buffer(session.transcript());
+  if (stored.length !== session.bytes) return undefined;
+  const laid = await hidePrefaces(stored);
+  const transcript = await restoreTranscript(folders, {
+    ...session,
+    bytes: laid.length,
+    async *transcript() {
+      yield laid;
+    },
+  });
   if (!transcript) return undefined;
-  const offsets = new Map([[session.id, session.bytes]]);
+  const offsets = new Map([[session.id, laid.length]]);
+  const spoken: Spoken[] = [];
+  /** The session of the last checkpoint. What was laid differs from what is stored, so the first checkpoint replaces that. */
+  let saved: string | undefined;
   let current: string | undefined;
 
   /** When something was last said in a session, if anything has been since the last look. */
@@ -152,6 +166,7 @@ export async function followTranscript(folders: SessionFolders, session: Session
     offsets.set(id, offset + added.length);
     const found = added.lastIndexOf(SPOKEN);
     if (found < 0) return undefined;
+    for (const one of await spokenIn(added)) spoken.push(one);
     const entry = added.toString("utf8", added.lastIndexOf("\n", found) + 1, added.indexOf("\n", found));
     return TIMESTAMP.exec(entry)?.[1];
   };
@@ -160,16 +175,17 @@ export async function followTranscript(folders: SessionFolders, session: Session
     close: transcript.close,
 
     /** Nothing until something has been said, since a session of bookkeeping alone cannot be resumed. */
-    async checkpoint(): Promise<Checkpoint | undefined> {
+    async checkpoint(): Promise<(Checkpoint & { spoken: Spoken[] }) | undefined> {
       let latest = "";
       for (const id of await transcript.sessionIds()) {
         const at = (await lastSpokenIn(id)) ?? "";
         if (at > latest) [latest, current] = [at, id];
       }
       if (current === undefined) return undefined;
-      transcript.moveTo(current);
+      if (current !== saved) transcript.moveTo(current);
+      saved = current;
       const checkpoint = await transcript.checkpoint();
-      return checkpoint?.bytes.length ? checkpoint : undefined;
+      return checkpoint?.bytes.length ? { ...checkpoint, spoken: spoken.splice(0) } : undefined;
     },
   };
 }

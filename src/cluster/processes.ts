@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { widenedFields } from "../agents/reach.ts";
 import { findAgentById } from "../agents/roster.ts";
 import { busyThreads } from "../conversations/rows.ts";
@@ -56,16 +55,9 @@ export function watchCluster({ db, bus, log, runner, terminals, background, plac
     }
   }
 
-  async function reviewTerminals(): Promise<void> {
-    for (const { agent } of terminals.all()) {
-      const now = await current(agent);
-      if (!isDeepStrictEqual(agent, now)) await terminals.onAgentChange(agent.definitionId, { removed: !now });
-    }
-  }
-
   const aside = (...work: Promise<void>[]) =>
     void Promise.all(work).catch((err) => log.warn({ err }, "this node's processes could not be reviewed"));
-  bus.subscribe("review", "", () => aside(reviewProcesses(), reviewTerminals()));
+  bus.subscribe("review", "", () => aside(reviewProcesses(), terminals.review()));
   bus.subscribe("forget", "", ({ threadId }) => aside(runner.forget(threadId)));
   // A node that was only frozen must end the background work that has been reported as lost.
   const sweepBackground = () =>

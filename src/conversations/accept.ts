@@ -1,6 +1,7 @@
 import { type Routing, requireChannel } from "../agents/routing.ts";
 import { dayOf, spentOn } from "../budgets/spend.ts";
 import { only } from "../core/audience.ts";
+import { type Command, HELP, parseCommand } from "../core/commands.ts";
 import { TANDEM } from "../core/message.ts";
 import type { Person } from "../core/person.ts";
 import { describeReason } from "../core/reasons.ts";
@@ -12,7 +13,6 @@ import { transactIn } from "../db/scoped-writes.ts";
 import { requirePerson } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import { type Choosable, obeyChoice } from "./choices.ts";
-import { type Command, HELP, parseCommand } from "./commands.ts";
 import type { Conclude } from "./conclude.ts";
 import type { Control } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming } from "./enqueue.ts";
@@ -136,10 +136,10 @@ export function createAccept(deps: AcceptDeps) {
   };
 }
 
-/** A command that names no thread is about the channel, and goes into its latest thread. */
+/** A command that names no thread is about the channel, and goes into its latest thread. In the web app, it is about the thread that it is written in. */
 async function threadOfCommand(tx: Tx, incoming: Incoming, routing: Routing) {
   const named = (await namedThread(tx, incoming, routing))?.id;
-  const isNamed = [named, incoming.subject, incoming.chat].some((one) => one !== undefined);
+  const isNamed = [named, incoming.subject, incoming.chat, incoming.newThread, incoming.fromApp].some(Boolean);
   return { isNamed, threadId: isNamed ? named : await latestThread(tx, incoming) };
 }
 

@@ -61,7 +61,7 @@ export function createConclude(deps: ConcludeDeps) {
     if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
     const advice = WOULD_FAIL_AGAIN.includes(reason.code) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
     const words = inbound.person === FIRST_OWNER ? wordReason(reason) + advice : causeOf(reason);
-    const notice = await outbox.notify(tx, inbound, randomUUID(), `⚠️ ${words}`, true);
+    const notice = await outbox.notify(tx, inbound, `failure:${randomUUID()}`, `⚠️ ${words}`, true);
     if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));
   }
 

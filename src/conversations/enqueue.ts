@@ -40,6 +40,8 @@ export interface Incoming extends Place {
   /** What `text` was taken from. It is stored with the files, but a command or an answer may have it. */
   original?: FileContent;
   mayApprove?: boolean;
+  /** It was written in the web app. */
+  fromApp?: boolean;
   /** Whether an owner wrote it, in whichever chat. Only an owner can allow a tool for good. */
   byOwner?: boolean;
   /** The question whose button was pressed. `text` is then the number of that option, counting from 1. */
@@ -102,6 +104,7 @@ export function createEnqueuer({ lanes, messages, responderFor }: EnqueuerDeps) 
         origin_id: cause?.originId ?? message.id,
         hops: cause?.hops ?? 0,
         awaits_words: Number(hasVoiceNote(incoming)),
+        from_app: Number(incoming.fromApp === true),
         callback_json: incoming.callback && JSON.stringify(incoming.callback),
       })
       .returningAll()

@@ -11,8 +11,10 @@ import { readBlob } from "../db/blobs.ts";
 import type { Db, Row } from "../db/database.ts";
 import { bytesIn } from "../db/dialect.ts";
 import { namesOf } from "../people/people.ts";
+import { marksOn } from "./marks.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
-import { listFiles, loadInbound, messageFieldsOf, partsOf } from "./rows.ts";
+import { listFiles, loadInbound, MAIN_KEYS, messageFieldsOf, partsOf, threadIds } from "./rows.ts";
+import { listUnread, markRead } from "./unread.ts";
 
 /** The most text in a page of messages, unless one message has more. */
 export const PAGE_BYTES = 8 * 2 ** 20;
@@ -27,6 +29,8 @@ export interface PageQuery {
   around?: string;
   subject?: string;
   threadId?: string;
+  /** Leaves out the threads of this channel other than its main ones. What others have posted to it stays. */
+  main?: boolean;
   /** Leaves out notices about other audiences' threads, which can quote their tool calls. */
   isForAgent?: boolean;
 }
@@ -49,6 +53,8 @@ export function createHistory(db: Db) {
       ).length > 0,
     timeline: (messageId: string) => timelineOf(db, messageId),
     file: (id: string) => loadFile(db, id),
+    unread: (person: string) => listUnread(db, person),
+    markRead: (person: string, ids?: string[]) => markRead(db, person, ids),
     activity: () => activityByAgent(db),
     failures: (audiences: Audiences) => recentFailures(db, audiences),
     refusedHosts: (agent: Agent, audiences: Audiences) => refusedHosts(db, agent, audiences),
@@ -59,13 +65,15 @@ export function createHistory(db: Db) {
 /** The latest messages that match, oldest first: `limit` of them, or fewer if they are long. */
 export async function pageOfMessages(
   db: Db,
-  { audiences, channel, limit, before, around, subject, threadId, isForAgent = false }: PageQuery,
+  { audiences, channel, limit, before, around, subject, threadId, main = false, isForAgent = false }: PageQuery,
 ) {
+  const sideThreads = threadIds(db, { audiences, channel }).where("key", "not in", MAIN_KEYS);
   const matching = db
     .selectFrom("messages")
     .select(["seq", bytesIn("text_json", "parts_json")])
     .where(within(audiences))
     .where((row) => row.and({ channel, subject, thread_id: threadId }))
+    .$if(main, (query) => query.where("thread_id", "not in", sideThreads))
     .$if(isForAgent, (query) =>
       query.where("audience", "=", ({ selectFrom }) =>
         selectFrom("threads").select("threads.audience").whereRef("threads.id", "=", "messages.thread_id"),
@@ -97,12 +105,12 @@ export async function pageOfMessages(
   const rows = await db.selectFrom("messages").selectAll().where("seq", "in", seqs).orderBy("seq").execute();
   const toolCalls = await toolCallsByMessage(db, rows);
   const notesChanged = await notesChangedByMessage(db, rows);
-  const requests = rows.filter((row) => row.source === "outbound" && row.source_id.startsWith("approval:"));
+  const marks = await marksOn(db, rows);
   const messages = (await describeMessages(db, rows)).map((message) => ({
     ...message,
     toolCalls: toolCalls.get(message.id),
     notesChanged: notesChanged.get(message.id),
-    asks: requests.some(({ id }) => id === message.id) || undefined,
+    ...marks.get(message.id),
   }));
   return { messages, hasEarlier: earlier.hasMore, hasLater: later?.hasMore ?? false };
 }

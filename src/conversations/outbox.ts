@@ -9,6 +9,7 @@ import type { Lanes } from "../queue/lanes.ts";
 import { chatIn, chatKey, dispatch } from "./chats.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { TurnContext } from "./rows.ts";
+import { markUnread } from "./unread.ts";
 import { markPosted } from "./unseen.ts";
 
 interface Post {
@@ -53,6 +54,7 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
     // A transport says where a message has appeared once it has sent it.
     const isOwnChat = row.channel === about.channel && about.author === "person";
     if (!hasTransport && !isOwnChat) await markPosted(tx, row);
+    if (!hasTransport) await markUnread(tx, lanes, row, about);
     await messages.announceMessage(tx, about, row, { isReply, hasFiles: Boolean(post.files?.length) });
     return row;
   }
@@ -102,32 +104,40 @@ export async function ownersChannel(db: Db, about: TurnContext): Promise<string>
   const { noticeChannel } = await readSettings(db);
   if (noticeChannel !== null && (await routeChannel(db, noticeChannel))) return noticeChannel;
 
-  const accounts = db.selectFrom("chat_accounts").where("person", "=", FIRST_OWNER);
-  const bot = await db
-    .selectFrom("channels")
-    .select("name")
-    .where("transport", "in", accounts.select("transport"))
-    // A bot that has the owner on its stored list comes first. Any other has them only if an access file does.
-    .orderBy(
-      ({ exists, selectFrom }) =>
-        exists(
-          selectFrom("channel_state")
-            .select("key")
-            .whereRef("channel", "=", "channels.name")
-            .where("key", "in", accounts.select(sql<string>`'allowed:' || party`.as("key"))),
-        ),
-      "desc",
-    )
-    .orderBy(
-      ({ selectFrom }) =>
-        selectFrom("threads")
-          .select(sql<string>`coalesce(max(last_turn_at), '')`.as("at"))
-          .whereRef("channel", "=", "channels.name")
-          .where("audience", "=", FIRST_OWNER)
-          .where(startsWith("key", chatKey(""))),
-      "desc",
-    )
-    .limit(1)
-    .executeTakeFirst();
+  const bot = await botOf(db, FIRST_OWNER);
   return bot?.name ?? (await routeChannel(db, about.channel))?.agent?.name ?? about.answer_channel;
+}
+
+/** The bot on which a person is likeliest to be found, and their account there. */
+export function botOf(db: Db, person: string, preferred = "") {
+  return (
+    db
+      .selectFrom("channels")
+      .innerJoin("chat_accounts", "chat_accounts.transport", "channels.transport")
+      .select(["channels.name", "party"])
+      .where("person", "=", person)
+      .orderBy((row) => row("channels.name", "=", preferred), "desc")
+      // A bot that has them on its stored list comes first. Any other has them only if an access file does.
+      .orderBy(
+        ({ exists, selectFrom }) =>
+          exists(
+            selectFrom("channel_state")
+              .select("key")
+              .whereRef("channel", "=", "channels.name")
+              .where("key", "=", sql<string>`'allowed:' || party`),
+          ),
+        "desc",
+      )
+      .orderBy(
+        ({ selectFrom }) =>
+          selectFrom("threads")
+            .select(sql<string>`coalesce(max(last_turn_at), '')`.as("at"))
+            .whereRef("channel", "=", "channels.name")
+            .where("audience", "=", person)
+            .where(startsWith("key", chatKey(""))),
+        "desc",
+      )
+      .limit(1)
+      .executeTakeFirst()
+  );
 }

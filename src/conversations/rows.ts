@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { type Audiences, EVERYONE } from "../core/audience.ts";
+import { parseCommand } from "../core/commands.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../core/message.ts";
 import { loadBySize } from "../core/pages.ts";
@@ -33,6 +34,7 @@ export type TurnContext = Pick<
   | "hops"
   | "commits"
   | "callback_json"
+  | "from_app"
 >;
 
 /** Where the answer to a message from another agent goes. */
@@ -61,7 +63,7 @@ export const turnLane = defineLane<TurnWork>("turn");
 export const voiceLane = defineLane<{ messageId: string; tries?: number }>("voice");
 
 const THREAD_TABLES: Scope["tables"] = [
-  ...(["threads", "messages", "turns", "events", "files", "unseen", "checkpoints"] as const),
+  ...(["threads", "messages", "turns", "events", "files", "unseen", "unread", "resets", "checkpoints"] as const),
   ...(["work", "next_threads", "placements", "jobs", "spend_reservations", "spend", "daily_spend"] as const),
 ];
 
@@ -76,7 +78,16 @@ export const SCRATCH = "scratch:";
 
 export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 
+/** The one lasting thread that an audience has with a single-threaded agent has one of these keys. */
+export const MAIN_KEYS = ["", SCRATCH];
+
 export const textOf = (message: Pick<Row<"messages">, "text_json">): string => JSON.parse(message.text_json);
+
+/** A message's words for Claude: all of it, but for a leading `/steer` or `/plan`. */
+export function wordsOf(inbound: Inbound): string {
+  const text = textOf(inbound);
+  return inbound.task === "steer" || inbound.task === "plan" ? (parseCommand(text)?.argument ?? text) : text;
+}
 
 /** What a message's own row says of it. */
 export const messageFieldsOf = (row: Row<"messages">) => ({

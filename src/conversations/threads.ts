@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { InferResult } from "kysely";
+import { type InferResult, sql } from "kysely";
 import type { Routing } from "../agents/routing.ts";
 import { type Audiences, notesFolderOf, only } from "../core/audience.ts";
 import { OPEN_STATES, type Thread } from "../core/message.ts";
@@ -12,9 +12,8 @@ import { bytesIn } from "../db/dialect.ts";
 import { lock } from "../db/scope.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
-import { wordsOf } from "./commands.ts";
 import { threadStatus } from "./message-state.ts";
-import { findThread, type Inbound, loadThread, noSuchThread, SCRATCH, saveThread } from "./rows.ts";
+import { findThread, type Inbound, loadThread, MAIN_KEYS, noSuchThread, SCRATCH, saveThread, wordsOf } from "./rows.ts";
 
 const SUMMARY_LINES = 10;
 /** The title of a thread whose first message has no text. */
@@ -30,6 +29,8 @@ export interface Place {
   threadId?: string;
   subject?: string;
   inReplyTo?: string;
+  /** It opens a thread of its own, whatever the agent's mode. */
+  newThread?: boolean;
   /** For a thread that it opens, in place of the start of `text`. */
   title?: string;
 }
@@ -62,7 +63,7 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
     .where(within(only(audience)));
   const key = keyOf(incoming, routing);
   if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
-  if (inReplyTo === undefined) return undefined;
+  if (inReplyTo === undefined || incoming.newThread) return undefined;
   return inChannel
     .where("id", "=", tx.selectFrom("messages").select("thread_id").where("id", "=", inReplyTo))
     .executeTakeFirst();
@@ -109,6 +110,7 @@ export async function freeNotePath(tx: Tx, path: string, unique: string): Promis
 
 /** Undefined for a message that starts a thread of its own. */
 function keyOf(incoming: Place, { agent }: Routing): string | undefined {
+  if (incoming.newThread) return undefined;
   if (incoming.chat) return chatKey(incoming.chat.id);
   if (agent?.mode !== "multi-threaded") return "";
   const subject = subjectOf(incoming);
@@ -162,17 +164,32 @@ export async function getThread(db: Db, id: string): Promise<Thread> {
   );
 }
 
+export interface ThreadQuery {
+  audiences: Audiences;
+  channel?: string;
+  /** Each of these keeps the threads that are so, or those that are not. */
+  main?: boolean;
+  archived?: boolean;
+  ids?: string[];
+  limit: number;
+  offset: number;
+}
+
+const ACTIVE_AT = sql<string>`coalesce(last_turn_at, started_at)`;
+
 /** The most recently active first. */
-export async function listThreads(
-  db: Db,
-  { audiences, channel, limit, offset }: { audiences: Audiences; channel?: string; limit: number; offset: number },
-) {
-  const latestFirst = selectThreads(db).orderBy(({ fn }) => fn.coalesce("last_turn_at", "started_at"), "desc");
+export async function listThreads(db: Db, { audiences, channel, main, archived, ids, limit, offset }: ThreadQuery) {
+  const latestFirst = selectThreads(db).orderBy(ACTIVE_AT, "desc");
   const sizes = await latestFirst
     .clearSelect()
     .select(["id", bytesIn("instructions_json")])
     .where(within(audiences))
     .where((row) => row.and({ channel }))
+    .$if(main !== undefined, (query) => query.where("key", main ? "in" : "not in", MAIN_KEYS))
+    .$if(archived !== undefined, (query) =>
+      query.where(sql`coalesce(archived_at, '')`, archived ? ">=" : "<", ACTIVE_AT),
+    )
+    .$if(ids !== undefined, (query) => query.where("id", "in", ["", ...(ids ?? [])]))
     .limit(limit)
     .offset(offset)
     .execute();
@@ -187,6 +204,21 @@ export async function listThreads(
         .execute()
     ).map(describeThread),
   );
+}
+
+/** The threads whose titles hold all of some words, in any case. SQLite folds the case of ASCII alone, so it is not asked. */
+export async function findThreads(db: Db, words: string, query: Pick<ThreadQuery, "audiences" | "channel" | "limit">) {
+  const fold = (text: string) => text.normalize("NFKC").toLowerCase();
+  const sought = fold(words).match(/[^\s"]+/g) ?? [];
+  const titles = await db
+    .selectFrom("threads")
+    .select(["id", "title"])
+    .where(within(query.audiences))
+    .where((row) => row.and({ channel: query.channel }))
+    .orderBy(ACTIVE_AT, "desc")
+    .execute();
+  const found = titles.filter(({ title }) => sought.length > 0 && sought.every((word) => fold(title).includes(word)));
+  return listThreads(db, { ...query, offset: 0, ids: found.slice(0, query.limit).map(({ id }) => id) });
 }
 
 export function describeThread(row: InferResult<ReturnType<typeof selectThreads>>[number]): Thread {
@@ -208,6 +240,8 @@ export function describeThread(row: InferResult<ReturnType<typeof selectThreads>
     model: choicesIn(row).model?.value,
     effort: choicesIn(row).effort?.value,
     planning: row.planning ?? undefined,
+    isMain: MAIN_KEYS.includes(row.key) || undefined,
+    archived: (row.archived_at ?? "") >= (row.last_turn_at ?? row.started_at) || undefined,
     notePath: row.note_path,
     startedAt: row.started_at,
     lastTurnAt: row.last_turn_at ?? undefined,

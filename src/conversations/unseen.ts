@@ -1,3 +1,4 @@
+import type { Agent } from "../core/agent.ts";
 import { only } from "../core/audience.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
@@ -51,8 +52,8 @@ function insert(db: Db, message_id: string, channel: string, thread_key: string)
 }
 
 /**
- * The rows for one thread. Those with an empty key are for the channel as a whole: they go to its only thread or, if it
- * has many, to the next one that a person starts. A transport's chats get only their own.
+ * The rows for one thread. Those with an empty key are for the channel as a whole: they go to its main thread or, if it
+ * has none, to the next one that a person starts. A transport's chats get only their own.
  */
 function unseenIn(db: Db, thread: Row<"threads">, isNewByPerson = true) {
   const key = unscratched(thread);
@@ -66,8 +67,12 @@ function unseenIn(db: Db, thread: Row<"threads">, isNewByPerson = true) {
 }
 
 /** The latest messages that a thread's chat shows and its session lacks, oldest first, and whether there are more. */
-export async function listUnseen(db: Db, thread: Row<"threads">, { id, author }: Inbound) {
-  const rows = await unseenIn(db, thread, author === "person" && thread.session_id === null)
+export async function listUnseen(db: Db, thread: Row<"threads">, { id, author }: Inbound, { mode }: Agent) {
+  const rows = await unseenIn(
+    db,
+    thread,
+    mode === "multi-threaded" && author === "person" && thread.session_id === null,
+  )
     .innerJoin("threads", "threads.id", "messages.thread_id")
     .selectAll("messages")
     .select("threads.agent")

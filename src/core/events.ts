@@ -8,6 +8,18 @@ const entry = <const Kind extends string, Shape extends z.ZodRawShape>(kind: Kin
 const ApprovalState = z.enum(["pending", "allowed", "denied", "expired"]);
 export type ApprovalState = z.infer<typeof ApprovalState>;
 
+/** What a list of messages says of one, for a screen. */
+export const MessageMarks = z.object({
+  asks: z.boolean().optional().describe("It is Tandem's notice of an approval or a question."),
+  request: z
+    .object({ agent: text, tool: text, state: ApprovalState, decidedBy: text.optional() })
+    .optional()
+    .describe("What has become of that."),
+  hasPassed: z.boolean().optional().describe("On a notice of a hold or a failure: whether that is over."),
+  steers: z.boolean().optional().describe("It is a /steer, whose words are for a running turn."),
+  endsSession: z.boolean().optional().describe("After it, its thread was started afresh."),
+});
+
 /** A line of a message's timeline. */
 export const TimelineEntry = z.discriminatedUnion("kind", [
   entry("accepted", {}),

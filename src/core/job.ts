@@ -9,6 +9,7 @@ export interface Schedule {
 /** What a job note says. */
 export interface JobSpec {
   id: string;
+  name?: string;
   channel: string;
   message: string;
   schedule: Schedule;

@@ -43,6 +43,9 @@ export const OPERATOR_SENDER = "operator";
 /** The sender of what a program sends with `automated`. */
 export const AUTOMATION = "automation";
 
+/** The sender of what was typed to Claude Code during a take-over. */
+export const TERMINAL = "terminal";
+
 export const MAX_UPLOAD_REQUEST_BYTES = 48 * 1024 * 1024;
 /** What fits into such a request as base64, beside the longest text. */
 export const MAX_UPLOAD_BYTES = 35 * 1024 * 1024;
@@ -113,6 +116,11 @@ export const Thread = z.object({
     .enum(["drafting", "proposed"])
     .optional()
     .describe("Set from /plan until a person says yes. With proposed, the last reply is the plan."),
+  isMain: z
+    .literal(true)
+    .optional()
+    .describe("It is where a single-threaded agent takes the messages that name no thread."),
+  archived: z.literal(true).optional().describe("It has been put away, and has had no turn since."),
   summary: z.string(),
   notePath: z.string(),
   startedAt: z.string(),

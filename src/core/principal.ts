@@ -13,6 +13,8 @@ export interface Principal {
   person?: string;
   /** Set if that person is a member, and so can call only the routes that are open to members. */
   isMember?: boolean;
+  /** Set for a signed-in browser. */
+  isBrowser?: boolean;
   /** For a ticket: what whoever asked for it sees. */
   audiences?: Audiences;
   /** The one channel that the token is good for, if it is limited to one. */

@@ -59,6 +59,7 @@ const Environment = z.object({
   TANDEM_OAUTH_TOKEN: secret.optional(),
   TANDEM_TELEGRAM_URL: webUrl.default("https://api.telegram.org"),
   TANDEM_MODEL_URL: webUrl.default("https://api.anthropic.com"),
+  TANDEM_PUSH_URL: webUrl.optional(),
   TANDEM_HOST: address.optional(),
   TANDEM_PUBLIC_URL: publicUrl.optional(),
   TANDEM_PREVIEW_URL: previewUrl.optional(),
@@ -141,6 +142,7 @@ export function readConfig(environment: NodeJS.ProcessEnv, options: z.input<type
     vaultPollMs: env.PARACHUTE_AGENT_DEF_POLL_MS,
     sandbox: env.TANDEM_SANDBOX,
     modelUrl: env.TANDEM_MODEL_URL,
+    pushUrl: env.TANDEM_PUSH_URL,
     transportDefaults: { telegram: { apiRoot: env.TANDEM_TELEGRAM_URL, stateDir: dirname(dataDir) } },
     credential: token
       ? { token, kind: env.TANDEM_API_KEY ? ("api-key" as const) : ("oauth-token" as const) }

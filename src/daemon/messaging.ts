@@ -16,6 +16,7 @@ import { createReplies } from "../conversations/replies.ts";
 import type { Responder, ResponderFor } from "../conversations/responder.ts";
 import type { TurnContext, TurnWork } from "../conversations/rows.ts";
 import { threadScope } from "../conversations/rows.ts";
+import { forgetRequest } from "../conversations/unread.ts";
 import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { ReadFile, TurnRunner, TurnSummary } from "../core/ports/turn.ts";
@@ -27,6 +28,7 @@ import type { Previews } from "../preview/previews.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { createReview } from "../review/review.ts";
 import type { ThreadFiles } from "../review/thread-files.ts";
+import { watchLoopbackCalls } from "../sandbox/host-loopback.ts";
 import type { Speech } from "../speech/speech.ts";
 import { createVoiceWorker } from "../speech/voice-notes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
@@ -89,6 +91,7 @@ export function wireMessaging(deps: MessagingDeps) {
     async onClosed(tx, closed) {
       await announceVerdict(tx, bus, closed);
       await removeButtons(tx, lanes, closed.id);
+      await forgetRequest(tx, lanes, closed.id);
     },
   });
   const conclude = createConclude({ lanes, messages, outbox, replies, enqueuer, chains, approvals, onJobResult });
@@ -139,6 +142,7 @@ export function wireMessaging(deps: MessagingDeps) {
     ...{ db, lanes, bus, log, messages, outbox, replies, approvals },
     ...{ runner, steer, meter, background, toolServers, commitSoFar: committer.commitSoFar },
     announceWebServer: previewNotices.announce,
+    watchLoopbackCalls,
     showAsQueued: holds.showAsQueued,
   };
   const turns: Responder = createTurnResponder({
@@ -160,7 +164,7 @@ export function wireMessaging(deps: MessagingDeps) {
     background,
     unapplied: review.unapplied,
   });
-  const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement });
+  const takeOvers = createTakeOvers({ db, lanes, messages, outbox, placement, enqueuer, conclude });
   function runOther(work: Work, payload: Exclude<TurnWork, { messageId: string }>): Promise<void> {
     if ("warm" in payload) return warmUp.run(work, payload);
     if ("takeOver" in payload) return takeOvers.handOver(work, payload.takeOver);

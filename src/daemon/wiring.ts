@@ -5,6 +5,8 @@ import { createAgentFolders } from "../agents/identity/folders.ts";
 import { createIdentities } from "../agents/identity/identities.ts";
 import { isBeingRelabelled } from "../agents/identity/notes.ts";
 import { createPreferences } from "../agents/preferences.ts";
+import { createAlertWorker } from "../alerts/alerts.ts";
+import { createPush } from "../alerts/push.ts";
 import { createAttached } from "../attached/attached.ts";
 import { claimOf } from "../attached/offers.ts";
 import { checkClients } from "../attached/presence.ts";
@@ -87,6 +89,7 @@ export async function wire(
   const { caughtUp } = follower;
   const { secretKey, secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
   const speech = createSpeech({ db, secrets });
+  const push = createPush({ db, log, publicUrl: config.publicUrl, pushUrl: config.pushUrl });
   const access = wireAuth(config, { db, secrets, log });
   const { revocations } = access;
   const vaults = createVaults({
@@ -113,7 +116,7 @@ export async function wire(
         control.stopAll(tx, { audiences: EVERYONE, definition_id: definitionId }, "agent-removed"),
       );
     await restartAgent(definitionId);
-    await localTerminals.onAgentChange(definitionId, change);
+    await localTerminals.review(definitionId);
     checks.interrupt(definitionId);
     await jobs.retryRefused();
   }
@@ -309,6 +312,7 @@ export async function wire(
     ...membership,
     credentials,
     speech,
+    push,
     jobs,
     ...{ accept, control, approvals, threads, holds, attached, terminals, channelRuntime, restartAgent },
     history: createHistory(db),
@@ -388,6 +392,7 @@ export async function wire(
         attached.lapseWorker,
         ...jobs.workers,
         messaging.voiceWorker,
+        createAlertWorker({ db, lanes, push, publicUrl: config.publicUrl }),
         identities.worker,
         vaults.worker(...readers),
         operations.worker,

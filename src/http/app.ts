@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { personOf } from "../core/principal.ts";
 import { agentRoutes, belongingRoutes } from "./api/agents.ts";
+import { alertRoutes } from "./api/alerts.ts";
 import { approvalRoutes } from "./api/approvals.ts";
 import { changeRoutes } from "./api/changes.ts";
 import { channelAccessRoutes } from "./api/channel-access.ts";
@@ -15,6 +16,7 @@ import { ownSetupRoutes } from "./api/own-setup.ts";
 import { moduleConfigRoutes, parachuteRoutes } from "./api/parachute.ts";
 import { peopleRoutes } from "./api/people.ts";
 import { previewRoutes } from "./api/previews.ts";
+import { searchRoutes } from "./api/search.ts";
 import { signInRoutes } from "./api/sign-in.ts";
 import { speechRoutes } from "./api/speech.ts";
 import { systemRoutes } from "./api/system.ts";
@@ -49,6 +51,8 @@ const AREAS = [
   oauthRoutes,
   credentialRoutes,
   speechRoutes,
+  alertRoutes,
+  searchRoutes,
   definitionRoutes,
   agentRoutes,
   belongingRoutes,

@@ -41,6 +41,7 @@ export function createAuthenticate(
     // To a cookie, another port of this machine is the same site. To the browser's own header it is not.
     if (!["same-origin", "none", null].includes(headers.get("sec-fetch-site"))) return undefined;
     const cookie = parse(headers.get("cookie") ?? "")[cookieName(services)];
-    return cookie ? signedInWith(cookie) : undefined;
+    const holder = cookie ? await signedInWith(cookie) : undefined;
+    return holder && { ...holder, isBrowser: true };
   };
 }

@@ -3,6 +3,7 @@ import type { Definitions } from "../agents/definitions.ts";
 import type { AgentFolders } from "../agents/identity/folders.ts";
 import type { Identities } from "../agents/identity/identities.ts";
 import type { Preferences } from "../agents/preferences.ts";
+import type { Push } from "../alerts/push.ts";
 import type { Answering } from "../approvals/answering.ts";
 import type { Approvals } from "../approvals/approvals.ts";
 import type { Attached } from "../attached/attached.ts";
@@ -81,6 +82,7 @@ export interface Services {
   channels: Channels;
   credentials: Credentials;
   speech: Speech;
+  push: Push;
   preferences: Preferences;
   people: PeopleAdmin;
   removal: Removal;

@@ -21,6 +21,9 @@ const REDIRECTS = {
   "/agent": "agent/app/",
 };
 
+/** These keep their names from one build to the next. */
+const ROOT_FILES = { "service-worker.js": "text/javascript", "manifest.json": "application/manifest+json" };
+
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
@@ -30,6 +33,8 @@ const POLICY = [
   "media-src 'self'",
   "font-src 'self'",
   "connect-src 'self'",
+  "manifest-src 'self'",
+  "worker-src 'self'",
   "base-uri 'self'",
 ].join("; ");
 
@@ -55,9 +60,14 @@ export function webRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
     });
   }
 
+  async function readBuilt(name: string) {
+    const bytes = await read(name);
+    if (bytes) return bytes;
+    throw new TandemError("not_found", "The web app is not built. Start Tandem with `npm start`.");
+  }
+
   async function page(request: Request): Promise<Response> {
-    const html = await read("index.html");
-    if (!html) throw new TandemError("not_found", "The web app is not built. Start Tandem with `npm start`.");
+    const html = await readBuilt("index.html");
     const depth = new URL(request.url).pathname.replace(/^.*?\/app\//, "").split("/").length - 1;
     const base = `<base href="./${"../".repeat(depth)}"`;
     // A hub replaces the header's policy with a weaker one, and may add a bar that signs out with a form.
@@ -92,6 +102,14 @@ export function webRoutes(services: Uses<"publicUrl" | "hub">): Route[] {
       answer: "application/octet-stream",
       handle: ({ params, request }) => asset(params.name, request),
     }),
+    ...Object.entries(ROOT_FILES).map(([name, type]) =>
+      route(`GET /app/${name}`, {
+        scope: "public",
+        summary: "Get a file with which a browser installs the web app",
+        answer: type,
+        handle: async () => new Response(await readBuilt(name), { headers: { "content-type": type } }),
+      }),
+    ),
     route("GET /app/*", {
       scope: "public",
       summary: "Get the web app, at any of its pages",

@@ -1,6 +1,6 @@
-import { parseCommand } from "../conversations/commands.ts";
 import { listFiles, textOf } from "../conversations/rows.ts";
 import { isGroup, only } from "../core/audience.ts";
+import { parseCommand } from "../core/commands.ts";
 import { hasCode } from "../core/errors.ts";
 import { AGENT, TANDEM } from "../core/message.ts";
 import { type NoteQuery, TAGS } from "../core/ports/vault.ts";

@@ -1,35 +1,15 @@
-import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import { jsonOrNothing } from "../core/parse.ts";
+import { Entry, isInConversation, textsIn, typedIn } from "../core/session-entry.ts";
 import { decodeText, oneLine } from "../core/text.ts";
-
-const Block = z.object({ type: z.string(), text: z.string().optional() });
-
-const Entry = z.looseObject({
-  type: z.string(),
-  uuid: z.string().optional(),
-  parentUuid: z.string().nullish(),
-  /** Leads from the start of a compacted conversation to the end of the one before. */
-  logicalParentUuid: z.string().nullish(),
-  isSidechain: z.boolean().nullish(),
-  cwd: z.string().optional(),
-  customTitle: z.string().optional(),
-  aiTitle: z.string().optional(),
-  message: z.looseObject({ content: z.string().or(z.array(Block)).optional() }).optional(),
-});
-type Entry = z.infer<typeof Entry>;
 
 /** The entries to keep besides the conversation. All others hold the owner's own account, modes, queue and costs. */
 const KEPT_BOOKKEEPING = ["summary", "last-prompt", "content-replacement"];
-/** What the CLI itself writes in the person's place. */
-const NOT_TYPED = /^(<(local-command|system-reminder|task-notification|bash-|ide_)|\[Request interrupted)/;
 
 export interface Exchange {
   asked: string;
   answered: string;
 }
-
-const isInConversation = ({ uuid, isSidechain }: Entry) => uuid !== undefined && !isSidechain;
 
 /** Reads a transcript of Claude Code, and gives it anew as the session `sessionId`. Throws, naming the line, if it is damaged. */
 export function readTranscript(bytes: Buffer, file: string, sessionId: string) {
@@ -96,20 +76,4 @@ function exchangesIn(entries: Entry[]): Exchange[] {
     else if (last && entry.type === "assistant") last.answered = [last.answered, ...textsIn(entry)].join("\n\n").trim();
   }
   return exchanges;
-}
-
-function textsIn({ message }: Entry): string[] {
-  const content = message?.content ?? [];
-  return typeof content === "string" ? [content] : content.flatMap(({ type, text }) => (type === "text" && text) || []);
-}
-
-/** What a person typed in this entry, if anything. */
-function typedIn(entry: Entry): string {
-  if (entry.type !== "user" || entry.isMeta || entry.isCompactSummary) return "";
-  const text = textsIn(entry)
-    .filter((text) => !NOT_TYPED.test(text))
-    .join("\n\n");
-  if (!text.startsWith("<command-")) return text.trim();
-  const part = (tag: string) => new RegExp(`<command-${tag}>(.*?)</command-${tag}>`, "s").exec(text)?.[1] ?? "";
-  return `${part("name")} ${part("args")}`.trim();
 }

@@ -18,3 +18,9 @@ export function listedAddresses(egress: EgressRule[]) {
 }
 
 export const isLoopback = (address: string) => ipaddr.parse(address).range() === "loopback";
+
+/** Whether `egress` lets an agent reach this port of the host's loopback. */
+export function coversLoopback(egress: EgressRule[], port: number): boolean {
+  const { whole, withPort } = listedAddresses(egress);
+  return whole.some(isLoopback) || withPort.some((rule) => rule.port === port && isLoopback(rule.host));
+}

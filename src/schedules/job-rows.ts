@@ -1,5 +1,10 @@
+import { textOf } from "../conversations/rows.ts";
 import type { JobSpec } from "../core/job.ts";
+import { AGENT } from "../core/message.ts";
+import { describeReason } from "../core/reasons.ts";
+import { oneLine } from "../core/text.ts";
 import type { Db, Row } from "../db/database.ts";
+import { senderOf } from "./job-message.ts";
 
 export interface Job extends JobSpec {
   noteId: string;
@@ -25,3 +30,34 @@ export function describeJobRow(row: Row<"jobs">): Job {
 }
 
 export const specOf = ({ noteId, audience, nextRunAt, lastRunAt, lastStatus, ...spec }: Job): JobSpec => spec;
+
+/** A job's latest runs, each with its answer. One whose `when` found nothing has left no message, and is not among them. */
+export async function listRuns(db: Db, job: Job, limit: number) {
+  const runs = await db
+    .selectFrom("messages")
+    .select(["id", "channel", "thread_id", "state", "reason_json", "created_at"])
+    .where((row) => row.and({ source: "job", sender: senderOf(job), audience: job.audience }))
+    .where("created_at", ">=", job.createdAt)
+    .orderBy("seq", "desc")
+    .limit(limit)
+    .execute();
+  return Array.fromAsync(runs, async ({ id, channel, thread_id, state, reason_json, created_at }) => {
+    const reply = await db
+      .selectFrom("messages")
+      .select(["id", "channel", "text_json"])
+      .where((row) => row.and({ in_reply_to: id, sender: AGENT }))
+      .orderBy("seq", "desc")
+      .limit(1)
+      .executeTakeFirst();
+    const answer = reply && { id: reply.id, channel: reply.channel, preview: oneLine(textOf(reply), 140) };
+    return {
+      id,
+      channel,
+      threadId: thread_id,
+      ts: created_at,
+      state: state ?? undefined,
+      ...describeReason(reason_json),
+      answer,
+    };
+  });
+}

@@ -19,7 +19,7 @@ export async function readJob(
   const known = Object.fromEntries(
     Object.entries(note.metadata).filter(([key]) => Object.hasOwn(JOB_FIELDS, canonicalKey(key))),
   );
-  const { jobId, cron, at, tz, subject, deliverTo, when, madeBy, ...fields } = parse(
+  const { jobId, jobName, cron, at, tz, subject, deliverTo, when, madeBy, ...fields } = parse(
     record(JOB_FIELDS),
     known,
     "The job",
@@ -47,6 +47,7 @@ export async function readJob(
   const awaitsOwner = fields.enabled && Boolean(note.metadata[AWAITS_OWNER]);
   return {
     id: jobId ?? note.id,
+    name: jobName,
     channel,
     message: note.content,
     schedule: { cron, at, tz },
@@ -87,6 +88,7 @@ export function jobMetadata(job: Omit<JobSpec, "message">, agent: string): Recor
   } = job;
   const { cron, at, tz } = schedule;
   const unsettable = {
+    jobName: job.name,
     cron,
     at,
     tz,

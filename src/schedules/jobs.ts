@@ -25,7 +25,7 @@ import { within } from "../db/audience.ts";
 import { type Db, type Tx, transact, upsert } from "../db/database.ts";
 import { readMark, saveMark } from "../db/settings.ts";
 import { defineLane, type Work, workerOf } from "../queue/lanes.ts";
-import { describeJobRow, findJobRow, type Job, selectJobs, specOf } from "./job-rows.ts";
+import { describeJobRow, findJobRow, type Job, listRuns, selectJobs, specOf } from "./job-rows.ts";
 import { isEnabled, jobMetadata, readJob } from "./job-spec.ts";
 import { checkLane, createRuns, type RunsDeps } from "./runs.ts";
 import { isLinedUpTooLate, nextSlot, slotAfterSetBack } from "./schedule.ts";
@@ -232,6 +232,7 @@ export function createJobs(deps: JobsDeps) {
     retryRefused,
     workers: [worker, runs.checkWorker],
     runNow: runs.runNow,
+    runsOf: (job: Job, limit: number) => listRuns(db, job, limit),
     recordResult: runs.recordResult,
     onClockSetBack,
     list: async (audiences: Audiences) =>

@@ -1,5 +1,4 @@
 import { addAbortListener } from "node:events";
-import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { inboundInState, loadThread, reasonOf, threadIds, turnLane, updateThread } from "../conversations/rows.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
@@ -9,6 +8,7 @@ import type { Basics, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
 import { everySecond, type HeldThread } from "./program.ts";
+import { keepSpoken, type SpokenDeps } from "./spoken.ts";
 import type { Terminal } from "./terminal.ts";
 
 const KEY = "take-over:";
@@ -18,8 +18,7 @@ const RECHECK_MS = 60_000;
 
 type SessionState = Pick<Row<"threads">, "session_id" | "session_bytes">;
 
-interface TakeOverDeps extends Basics<"db" | "lanes"> {
-  messages: MessageStore;
+interface TakeOverDeps extends Basics<"db" | "lanes">, SpokenDeps {
   outbox: Outbox;
   placement: Placement;
 }
@@ -30,7 +29,8 @@ export type TakeOvers = ReturnType<typeof createTakeOvers>;
  * Lends a thread's lane to a terminal. The take-over's work stays at the lane's front as work that is not yet due:
  * all behind it waits, and it has none of the places in which turns run.
  */
-export function createTakeOvers({ db, lanes, messages, outbox, placement }: TakeOverDeps) {
+export function createTakeOvers(deps: TakeOverDeps) {
+  const { db, lanes, messages, outbox, placement } = deps;
   /** By terminal, the way to tell it that the lane is its own. */
   const claims = new Map<string, () => void>();
 
@@ -75,7 +75,9 @@ export function createTakeOvers({ db, lanes, messages, outbox, placement }: Take
         await confirm(tx);
         await saveCheckpoint(tx, threadId, checkpoint);
         await updateThread(tx, threadId).set({ last_turn_at: new Date().toISOString() }).execute();
-        session = await loadThread(tx, threadId);
+        const thread = await loadThread(tx, threadId);
+        await keepSpoken(tx, deps, thread, checkpoint.spoken);
+        session = thread;
       });
 
     const attend = () =>

@@ -1,5 +1,6 @@
 import { addAbortListener } from "node:events";
-import { requireAgent } from "../agents/roster.ts";
+import { isDeepStrictEqual } from "node:util";
+import { findAgentById, requireAgent } from "../agents/roster.ts";
 import { loadThread, noSuchThread } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import { type Audiences, EVERYONE, FIRST_OWNER, includes, ownAudience } from "../core/audience.ts";
@@ -109,12 +110,19 @@ export function createTerminals({ db, log, runProgram, watch, takeOvers, revocat
       return terminal;
     },
 
-    /** A sandbox keeps the reach that it started with, so it must not outlive a change. */
-    onAgentChange: (definitionId: string, { removed }: { removed: boolean }) =>
-      end(
-        all().filter(({ agent }) => agent.definitionId === definitionId),
-        removed ? "The agent was removed." : "The agent was changed. Open a new terminal to go on.",
-      ),
+    /** A sandbox keeps the reach that it started with, so it must not outlive a change. A budget is read at each call. */
+    async review(definitionId?: string): Promise<void> {
+      const withoutBudget = (agent: Agent) => ({ ...agent, dailyBudgetUsd: undefined });
+      const reviewed = all().filter(({ agent }) => agent.definitionId === (definitionId ?? agent.definitionId));
+      await Promise.all(
+        reviewed.map(async (terminal) => {
+          const now = await findAgentById(db, terminal.agent.definitionId);
+          if (!now) return end([terminal], "The agent was removed.");
+          if (!isDeepStrictEqual(withoutBudget(terminal.agent), withoutBudget(now)))
+            await end([terminal], "The agent was changed. Open a new terminal to go on.");
+        }),
+      );
+    },
 
     close(): Promise<void> {
       isClosed = true;

@@ -73,6 +73,7 @@ export interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   approvals: Approvals;
   background: Background;
   announceWebServer(tx: Tx, inbound: Inbound, port: number): Promise<void>;
+  watchLoopbackCalls(agent: Agent, onRefused: GatewayServices["onRefused"]): (event: TurnEvent) => void;
   showAsQueued(tx: Tx, threadId: string): Promise<void>;
   commitSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress): Promise<string[]>;
   /** The gateway's own tools, acting for this agent on this message. */
@@ -106,6 +107,9 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
 
   const show = (message: Inbound) => live.set(message.id, createLiveAnswer(messages.announce, message, agent));
 
+  const onRefused = (target: string, reason: string) => onEvent({ kind: "refused", target, reason });
+  const watchLoopback = deps.watchLoopbackCalls(agent, onRefused);
+
   function onEvent(event: TurnEvent, messageId?: string): void {
     const answer = live.get(messageId);
     if (answer) answer.tell(event);
@@ -121,6 +125,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
       writeLater(async (tx) => void (await updateTurn(tx, id).set({ undo_state: "standing" }).execute()));
     }
     if (RECORDED.includes(event.kind) && recorded++ < MAX_RECORDED_EVENTS) writeLater((tx) => addEvent(tx, id, event));
+    watchLoopback(event);
   }
 
   /** The chat gets it, as does the owner if the folders are theirs. The timeline keeps it, and Claude's next turn is told. */
@@ -234,7 +239,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
           },
         ]),
       ),
-      onRefused: (target, reason) => onEvent({ kind: "refused", target, reason }),
+      onRefused,
       async admit(call, signal) {
         const onAnswered = attempt.hasWaited ? (tx: Tx) => deps.showAsQueued(tx, inbound.thread_id) : undefined;
         const admission = await meter.admit(current, agent, call, signal, onAnswered);

@@ -87,3 +87,10 @@ export async function resetSession(tx: Tx, threadId: string, seq: number): Promi
     .set({ session_id: null, session_bytes: 0, context_tokens: 0, recall_after: seq, summary: "", planning: null })
     .execute();
 }
+
+/** A reset that a person has asked for, which leaves a mark among the messages. */
+export async function startAfresh(tx: Tx, threadId: string, seq: number): Promise<void> {
+  await resetSession(tx, threadId, seq);
+  const mark = tx.insertInto("resets").values({ thread_id: threadId, after_seq: seq });
+  await mark.onConflict((conflict) => conflict.doNothing()).execute();
+}

@@ -11,7 +11,7 @@ import {
   turnLane,
   updateThread,
 } from "../conversations/rows.ts";
-import { getThread, listThreads } from "../conversations/threads.ts";
+import { findThreads, getThread, listThreads, type ThreadQuery } from "../conversations/threads.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { Thread } from "../core/message.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
@@ -19,7 +19,7 @@ import { oneLine } from "../core/text.ts";
 import { type Tx, transact } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
-import { resetSession } from "./checkpoints.ts";
+import { startAfresh } from "./checkpoints.ts";
 import { eraseThread } from "./erase-thread.ts";
 import type { Placement } from "./placement.ts";
 
@@ -33,7 +33,7 @@ interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
   unapplied(threadId: string): Promise<string | undefined>;
 }
 
-type ThreadChanges = Partial<Record<"title" | Choosable, string>>;
+type ThreadChanges = Partial<Record<"title" | Choosable, string>> & { archived?: boolean };
 
 export type ThreadManager = ReturnType<typeof createThreadManager>;
 
@@ -42,7 +42,7 @@ export function createThreadManager(deps: ManageDeps) {
   const { db, lanes, bus, messages, runner, placement, control, background } = deps;
 
   async function resetNow(tx: Tx, threadId: string, afterSeq: number): Promise<void> {
-    await resetSession(tx, threadId, afterSeq);
+    await startAfresh(tx, threadId, afterSeq);
     await messages.updateThreadNote(tx, threadId);
   }
 
@@ -86,7 +86,8 @@ export function createThreadManager(deps: ManageDeps) {
     remove,
     unapplied: deps.unapplied,
     get: (id: string) => getThread(db, id),
-    list: (query: Parameters<typeof listThreads>[1]) => listThreads(db, query),
+    list: (query: ThreadQuery) => listThreads(db, query),
+    find: (words: string, query: Parameters<typeof findThreads>[2]) => findThreads(db, words, query),
 
     /** A reset that had to wait for a turn has reached the front of its lane. */
     commitReset: (work: Work, afterSeq: number): Promise<void> =>
@@ -95,7 +96,7 @@ export function createThreadManager(deps: ManageDeps) {
         await resetNow(tx, work.owner, afterSeq);
       }),
 
-    change: (id: string, { title, ...asked }: ThreadChanges, byOwner: boolean): Promise<Thread> =>
+    change: (id: string, { title, archived, ...asked }: ThreadChanges, byOwner: boolean): Promise<Thread> =>
       transact(db, async (tx) => {
         const thread = await loadThread(tx, id);
         if ((asked.model ?? asked.effort) !== undefined)
@@ -106,6 +107,10 @@ export function createThreadManager(deps: ManageDeps) {
             .execute();
           await messages.updateThreadNote(tx, id);
         }
+        if (archived !== undefined)
+          await updateThread(tx, id)
+            .set({ archived_at: archived ? new Date().toISOString() : null })
+            .execute();
         return getThread(tx, id);
       }),
 

@@ -1,7 +1,6 @@
 import { rulesFor } from "../approvals/always.ts";
-import { wordsOf } from "../conversations/commands.ts";
 import type { Outbox } from "../conversations/outbox.ts";
-import { type Inbound, listFiles, updateThread } from "../conversations/rows.ts";
+import { type Inbound, listFiles, updateThread, wordsOf } from "../conversations/rows.ts";
 import type { ToolRequest } from "../core/ports/turn.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
 import type { Row, Tx } from "../db/database.ts";

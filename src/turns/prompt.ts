@@ -1,5 +1,4 @@
 import { remindOfRequests } from "../approvals/approvals.ts";
-import { wordsOf } from "../conversations/commands.ts";
 import {
   findMessage,
   hasFaults,
@@ -8,6 +7,7 @@ import {
   loadFiles,
   NOTE_SOURCE,
   textOf,
+  wordsOf,
 } from "../conversations/rows.ts";
 import { listUnseen } from "../conversations/unseen.ts";
 import type { Agent } from "../core/agent.ts";
@@ -64,7 +64,7 @@ export async function inputFor(
   const preface = [facts, ...reminders, ...(isPlanning(thread, inbound) ? [PLAN_ONLY] : [])].join("\n");
   if (inbound.commits && resumed) return { input: { kind: "message", preface, text: NUDGE, files: [] }, told: [] };
 
-  const unseen = await listUnseen(db, thread, inbound);
+  const unseen = await listUnseen(db, thread, inbound, agent);
   const told = unseen.messages.filter(({ id }) => !start.told?.some((known) => known.id === id));
   const earlier = [
     !resumed && thread.session_id !== null && (await recapOf(db, thread)),

@@ -25,7 +25,7 @@ import { readSettings } from "../db/settings.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { type Attempt, type AttemptDeps, runAttempt } from "./attempt.ts";
 import type { Background } from "./background.ts";
-import { resetSession, sessionOf } from "./checkpoints.ts";
+import { resetSession, sessionOf, startAfresh } from "./checkpoints.ts";
 import type { Committer } from "./commit.ts";
 import type { Placement } from "./placement.ts";
 import { awaitYes, followPlan, isPlanning } from "./planning.ts";
@@ -104,7 +104,7 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     if (inbound.task === "compact" && thread.session_bytes === 0) return "There is no session to compact yet.";
     if (inbound.task !== "reset") return followPlan(tx, thread, inbound);
     await deps.background.stop(tx, { id: thread.id });
-    await resetSession(tx, thread.id, inbound.seq);
+    await startAfresh(tx, thread.id, inbound.seq);
     return `A new session begins. ${KEPT_AFTER_RESET}`;
   }
 

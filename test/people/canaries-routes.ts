@@ -77,6 +77,8 @@ const NEED_NOT_WORK = listed({
   "It serves the web app's files, which may not be built": [
     ...["", "app", "home", "agents", "jobs", "admin", "ui", "agent"].map((page) => `GET /${page}`),
     "GET /app/assets/{name}",
+    "GET /app/service-worker.js",
+    "GET /app/manifest.json",
     "GET /app/*",
   ],
   "It is a step of a sign-in that is not under way": [
@@ -112,6 +114,7 @@ const NEED_NOT_WORK = listed({
     "POST /api/threads/{id}/changes/apply",
     "POST /api/threads/{id}/changes/push",
   ],
+  "It needs a push service or a speech server": ["PUT /api/push", "POST /api/push/test", "POST /api/dictation"],
   "It only says that there is no stream": ["GET /vault/{vault}/mcp"],
 });
 
@@ -223,6 +226,8 @@ const PARAMETERS = {
   include_attachments: () => true,
   include_access: () => true,
   diff: () => true,
+  main: ({ pick }) => pick([true, false]),
+  archived: () => false,
   path: ({ name }) => name("storedFile"),
 };
 const NAMES_NOTHING =
@@ -248,7 +253,13 @@ const BODIES = {
         .join(":"),
       3,
     ),
-    ...pick([{ threadId: name("thread") }, { inReplyTo: name("message") }, { subject: name("subject") }, {}]),
+    ...pick([
+      { threadId: name("thread") },
+      { inReplyTo: name("message") },
+      { subject: name("subject") },
+      { newThread: true },
+      {},
+    ]),
   }),
   "POST /api/channels/{channel}/stop": ({ maybe, name }) => ({ threadId: maybe(name("thread")) }),
   "POST /api/channels/{channel}/warm": ({ name }) => ({ threadId: name("thread") }),
@@ -265,6 +276,7 @@ const BODIES = {
   }),
   "PATCH /api/jobs/{id}": ({ secret }) => ({ message: secret("job") }),
   "PUT /api/channels/{channel}/memory/file": ({ secret }) => ({ text: secret("memory"), version: "any" }),
+  "POST /api/unread/clear": ({ name }) => ({ ids: [name("message")] }),
   "POST /api/schedule-previews": () => FAR_OFF,
   "POST /api/terminals": ({ pick, name, channel }) => ({
     agent: channel === "assistant" ? channel : "wide",

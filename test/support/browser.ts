@@ -24,26 +24,33 @@ const THEMES = ["dark", "light"];
 const IS_EVERY_VIEW = WEB_SHOTS || SOAK;
 
 /** A daemon, as from `startTandem(options)`, and a Chromium to visit it with. */
-export async function startWeb(options) {
+export async function startWeb({ isWholeBrowser = false, ...options } = {}) {
   await using owned = new AsyncDisposableStack();
   await ensureBuild(REPO, process.execPath, ["web"]);
   const tandem = owned.use(await startTandem(options));
   // A test's page is gone before optimised code pays off.
-  const args = ["--disable-gpu", "--js-flags=--max-opt=1 --min-semi-space-size=16"];
-  const browser = owned.use(await chromium.launch({ executablePath: findChromium(), args }));
+  const args = [
+    "--disable-gpu",
+    "--use-fake-device-for-media-stream",
+    "--use-fake-ui-for-media-stream",
+    "--js-flags=--max-opt=1 --min-semi-space-size=16",
+  ];
+  const browser = owned.use(await chromium.launch({ executablePath: findChromium(isWholeBrowser), args }));
   const resources = owned.move();
 
   /**
    * A page of a new browser profile at `/app` + `path`, signed in unless told otherwise. `base` is a proxy's address.
    * `page.errors` collects its console errors, and `await using` closes it.
    */
-  async function open(path = "/", { signedIn = true, base = tandem.url } = {}) {
+  async function open(path = "/", { signedIn = true, base = tandem.url, isInstalled = false } = {}) {
     // Without a graphics card, an animation keeps a processor busy.
     const context = await browser.newContext({
       viewport: SCREENS[1],
       locale: "en-US",
       timezoneId: "UTC",
       reducedMotion: "reduce",
+      // It would load the app a second time for every test, and hide requests from `page.route`.
+      serviceWorkers: isInstalled ? "allow" : "block",
     });
     context.setDefaultTimeout(60_000);
     if (signedIn) {
@@ -109,9 +116,14 @@ function sidewaysScrollers() {
     .map((element) => `${element.tagName} is ${element.scrollWidth} px wide in ${element.clientWidth}`);
 }
 
-/** The headless shell is the same engine without the browser's own windows, which cost more than most pages. */
-function findChromium() {
-  const found = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+/** The headless shell is the same engine without the browser's own windows, which cost more than most pages. It shows no notifications. */
+function findChromium(isWholeBrowser) {
+  const found = [
+    ...(isWholeBrowser ? [] : ["chromium-headless-shell"]),
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+  ]
     .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
     .find((path) => existsSync(path));
   if (!found) throw new Error("The browser tests need Chromium. Install it, and put `chromium` on PATH.");

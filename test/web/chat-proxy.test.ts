@@ -28,17 +28,14 @@ test("every address stays under the prefix", async () => {
   expect({ strays: proxy.strays, errors: page.errors }).toEqual({ strays: [], errors: [] });
 });
 
-test("a send whose answer is lost keeps its text, and sending it again is one message", async () => {
+test("a send whose answer is lost goes again by itself, also after a reload, and is one message", async () => {
   await using page = await web.open("/chat/assistant", { base: proxy.url });
   const chat = chatOf(page);
   proxy.losesAnswerTo = /\/send$/;
-  await chat.say("only once");
-  await page.getByRole("alert").filter({ hasText: "status 504" }).waitFor();
+  await Promise.all([page.waitForResponse((answer) => answer.status() === 504), chat.say("only once")]);
   proxy.losesAnswerTo = undefined;
-  await page.reload();
-  expect(await chat.box.inputValue()).toBe("only once");
-  await chat.box.press("Enter");
-  await expect.poll(() => chat.box.inputValue()).toBe("");
+  await Promise.all([page.waitForResponse(/\/send$/), page.reload()]);
+  expect(await chat.box.inputValue()).toBe("");
   const count = async () =>
     (await web.tandem.textsFrom("operator", "assistant")).filter((text) => text === "only once").length;
   expect(await count()).toBe(1);

@@ -170,7 +170,8 @@ test("a reply streams, and can be stopped; a message can be cancelled, retried, 
   await chat.sent("next in line").getByRole("button", { name: "Retry" }).click();
   await chat.box.fill("and briefly");
   await chat.button("Steer").click();
-  await chat.sent("/steer and briefly").getByText("Running").waitFor();
+  await chat.sent("and briefly").getByText("Running").waitFor();
+  expect(await chat.sent("and briefly").textContent()).toMatch(/^Youand briefly.*Steering/);
   await chat.box.fill("one more thing");
   await checkPage(page, "chat-running");
   resume();
@@ -195,8 +196,8 @@ test("a reply shows its text and tool calls in order, also to someone who comes 
   const { agents } = await tandem.api("GET", "/api/agents");
   mkdirSync(join(agents.find(({ name }) => name === "traveller").workspace, "go"));
   const reply = chat.reply("Saved.");
-  expect(await reply.textContent()).toMatch(/^travellerTake the 07:42\.Bashuntil .*Saved\./);
-  await reply.getByText("Bash", { exact: true }).click();
+  expect(await reply.textContent()).toMatch(/^travellerTake the 07:42\.Ranuntil .*Saved\./);
+  await reply.getByText("Ran", { exact: true }).click();
   await reply.getByText("42", { exact: true }).waitFor();
   await page.getByText("Context 1% full").waitFor();
   await checkPage(page, "chat-parts");
@@ -239,7 +240,7 @@ test("cards answer approvals and questions, and tool calls and the timeline are 
 
   await page.reload();
   const reply = chat.reply("result: 42");
-  await chat.log.getByText("careful wants to use Bash").waitFor();
+  await chat.log.getByText("You allowed careful’s use of Bash").waitFor();
   expect(await chat.log.textContent()).not.toContain("/allow");
   await reply.getByText("touch made").click();
   await reply.getByText("42", { exact: true }).waitFor();
@@ -323,6 +324,7 @@ test("threads are opened, kept apart, renamed, reset and deleted", async () => {
   await page.getByText("The next message starts afresh").waitFor();
   await checkPage(page, "chat-threads");
   await page.keyboard.press("Escape");
+  await chat.log.getByText("Started afresh").waitFor();
   await chat.say("HISTORY");
   await chat.reply("history: []").waitFor();
 

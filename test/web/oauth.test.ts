@@ -66,6 +66,11 @@ test("the consent page waits for a sign-in, names what is asked as text, and can
 
   await page.goto(asked);
   await page.getByRole("alert").getByText("was answered").waitFor();
+  const clients = async () => (await web.tandem.api("GET", "/api/clients")).clients.length;
+  const before = await clients();
+  await page.goto(url);
+  await page.getByRole("button", { name: "Allow" }).dblclick();
+  expect([await answer(), await clients()]).toMatchObject([{ code: expect.any(String) }, before + 1]);
   await page.goto(url);
   await page.getByRole("button", { name: "Deny" }).click();
   expect(await answer()).toMatchObject({ error: "access_denied" });

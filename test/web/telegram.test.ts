@@ -42,7 +42,7 @@ test("a bot is added by its token, its link pairs the owner, and a stranger is l
 
   await page.goto(`${web.tandem.url}/app/`);
   await page.getByText("<b>Guest</b>, id 333, asks to be let in.").waitFor();
-  await keys.button("Who may use phone");
+  await keys.button("Who may use it: phone");
   await keys.button("Allow <b>Guest</b>");
   await dialog.getByText("They will be able to talk to assistant").waitFor();
   await keys.button("Let in");

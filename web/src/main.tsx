@@ -13,10 +13,18 @@ import { applyTheme, storedTheme } from "./shell/theme.ts";
 document.querySelector("base")?.setAttribute("href", document.baseURI);
 applyTheme(storedTheme());
 
+const router = createAppRouter();
+// A page without TLS has no service worker, and the app works without one.
+if (import.meta.env.PROD) navigator.serviceWorker?.register("service-worker.js").catch(() => {});
+navigator.serviceWorker?.addEventListener("message", ({ data }: MessageEvent<{ open: string }>) => {
+  const { pathname, search } = new URL(data.open);
+  router.history.push(pathname + search);
+});
+
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>
     <QueryClientProvider client={createQueryClient()}>
-      <RouterProvider router={createAppRouter()} />
+      <RouterProvider router={router} />
     </QueryClientProvider>
   </StrictMode>,
 );

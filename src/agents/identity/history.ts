@@ -10,6 +10,7 @@ const NAME_COLUMNS = [
   ["unseen", "channel"],
   ["approvals", "agent"],
   ["approvals", "channel"],
+  ["approvals", "also_in"],
   ["relays", "channel"],
   ["spend", "agent"],
   ["daily_spend", "agent"],

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { hash } from "node:crypto";
 import { IncomingMessage, ServerResponse } from "node:http";
 import { Socket } from "node:net";
 import type Provider from "oidc-provider";
@@ -75,13 +75,15 @@ export function createIssuer(deps: ProviderDeps) {
     /** Grants those of `scopes` that were asked for, or refuses if there are none. Gives the browser's next address. */
     async decide(base: string, request: Request, scopes: string[]): Promise<string> {
       const { provider, interaction, client, params } = await pending(base, request);
+      // A second press of a button changes nothing.
+      if (interaction.result) return interaction.returnTo;
       const granted = params.scope.split(" ").filter((scope) => scopes.includes(scope));
       if (granted.length === 0) {
         interaction.result = { error: "access_denied", error_description: "The owner refused." };
       } else {
         const grant = new provider.Grant({ accountId: OWNER, clientId: client.clientId });
-        // People type this id, and one that began with a dash would read as an option.
-        grant.jti = randomBytes(6).toString("hex");
+        // People type this id, so it has no dash. It comes from the request, so that two answers at once make one grant.
+        grant.jti = hash("sha256", interaction.uid).slice(0, 12);
         grant.addResourceScope(params.resource, granted.join(" "));
         interaction.result = { login: { accountId: OWNER }, consent: { grantId: await grant.save() } };
       }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { TurnEvent } from "../../core/events.ts";
@@ -19,6 +19,7 @@ const RECONNECT = { everyMs: 250, forMs: 60_000 };
 interface Options {
   subject?: string;
   thread?: string;
+  new?: boolean;
   file: string[];
   wait?: boolean;
   final?: boolean;
@@ -40,6 +41,7 @@ export function addAskCommand(program: Command, context: Context): void {
     .argument("<text...>", "the message, or - to read it from stdin")
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
     .option("--thread <id>", "a thread to go on with, from `tandem thread list`")
+    .addOption(new Option("--new", "open a new thread for it").conflicts("thread"))
     .option("--file <path>", "attach a file; may be repeated", (file, files: string[]) => [...files, file], [])
     .option("--wait", "keep waiting when the message is held")
     .option("--final", "print only the last part of the reply, once it is complete")
@@ -55,6 +57,7 @@ export function addAskCommand(program: Command, context: Context): void {
         text: words.join(" ") === "-" ? decodeText(await buffer(process.stdin), "The message") : words.join(" "),
         subject: options.subject,
         threadId: options.thread,
+        newThread: options.new,
         automated: options.automated,
         files: options.file.map((file) => ({ name: basename(file), base64: readUserFile(file).toString("base64") })),
       };

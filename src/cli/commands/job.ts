@@ -5,13 +5,21 @@ import type { Schedule } from "../../core/job.ts";
 import type { Waiting } from "../../core/ports/transfer.ts";
 import { TAGS } from "../../core/ports/vault.ts";
 import { localTime } from "../../core/text.ts";
+import type { JobRun } from "../../http/api/shapes.ts";
 import type { Job } from "../../schedules/job-rows.ts";
 import { path } from "../client.ts";
 import { confirm, print, printList } from "../console.ts";
 import type { Context } from "../context.ts";
 import { listWaiting } from "../import-report.ts";
 
-type Options = Schedule & { subject?: string; deliverTo?: string; when?: string; person?: string; disabled?: boolean };
+type Options = Schedule & {
+  name?: string;
+  subject?: string;
+  deliverTo?: string;
+  when?: string;
+  person?: string;
+  disabled?: boolean;
+};
 
 const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunAt)) : "never");
 
@@ -35,6 +43,7 @@ export function addJobCommands(program: Command, context: Context): void {
     .argument("<id>")
     .argument("<agent>", "an agent or a channel")
     .argument("<message...>")
+    .option("--name <name>", "what to call it in the web app")
     .option("--cron <pattern>", 'when to run, such as "0 9 * * mon-fri" or @daily')
     .option("--at <time>", "run once, such as 2027-03-05T09:00")
     .option("--tz <zone>", "such as Europe/Berlin; default: the daemon's")
@@ -48,10 +57,11 @@ export function addJobCommands(program: Command, context: Context): void {
         id: string,
         channel: string,
         words: string[],
-        { subject, deliverTo, when, person, disabled, ...schedule }: Options,
+        { name, subject, deliverTo, when, person, disabled, ...schedule }: Options,
       ) => {
         const draft = {
           id,
+          name,
           channel,
           message: words.join(" "),
           schedule,
@@ -81,6 +91,45 @@ export function addJobCommands(program: Command, context: Context): void {
       });
     });
 
+  const setEnabled = async (id: string, enabled: boolean) =>
+    (await context.client.call<{ job: Job }>("PATCH", path`/api/jobs/${id}`, { enabled })).job;
+
+  job
+    .command("pause")
+    .description("keep a job from running until it is resumed")
+    .argument("<id>")
+    .action(async (id: string) => {
+      await setEnabled(id, false);
+      print("Paused.");
+    });
+
+  job
+    .command("resume")
+    .description("start a paused job again")
+    .argument("<id>")
+    .action(async (id: string) => {
+      if ((await context.client.call<{ job: Job }>("GET", path`/api/jobs/${id}`)).job.awaitsOwner)
+        throw new TandemError(
+          "conflict",
+          `The job "${id}" came with an import. Review it with \`tandem job approve ${id}\`.`,
+        );
+      print(`Resumed. Next run: ${nextRun(await setEnabled(id, true))}.`);
+    });
+
+  job
+    .command("runs")
+    .description("list a job's latest runs")
+    .argument("<id>")
+    .option("--json")
+    .action(async (id: string, options: { json?: boolean }) => {
+      printList((await context.client.call<{ runs: JobRun[] }>("GET", path`/api/jobs/${id}/runs`)).runs, options, {
+        MESSAGE: (run) => run.id,
+        AT: ({ ts }) => localTime(new Date(ts)),
+        STATE: ({ state }) => state,
+        RESULT: ({ answer, reason }) => reason ?? answer?.preview,
+      });
+    });
+
   job
     .command("approve")
     .description("review and start a job that came with an import, or that is paused")
@@ -96,8 +145,7 @@ export function addJobCommands(program: Command, context: Context): void {
         if (!isDeepStrictEqual(await review(context, id), shown))
           throw new TandemError("conflict", "The job has changed since you looked. Review it again.");
       }
-      const started = await context.client.call<{ job: Job }>("PATCH", path`/api/jobs/${id}`, { enabled: true });
-      print(`Started. Next run: ${nextRun(started.job)}.`);
+      print(`Started. Next run: ${nextRun(await setEnabled(id, true))}.`);
     });
 
   job

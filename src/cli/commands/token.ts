@@ -29,18 +29,21 @@ export function addTokenCommands(program: Command, context: Context): void {
       "--scope <scopes...>",
       "agent:read, agent:send, agent:write, agent:admin, vault:NAME:read, :write or :admin",
     )
+    .option("--name <name>", "what to call it in the list")
     .option("--person <name>", "make it theirs: it then reaches only what they can, by default all of it")
     .option("--channel <channel>", "make it good for this channel alone")
     .option("--tags <tags>", "limit it to the notes that carry one of these tags")
     .option("--ttl <time>", "how long it lasts, such as 30m, 12h or 7d", "90d")
     .action(
       async ({
+        name,
         scope,
         person,
         channel,
         tags,
         ttl,
       }: {
+        name?: string;
         scope?: string[];
         person?: string;
         channel?: string;
@@ -54,6 +57,7 @@ export function addTokenCommands(program: Command, context: Context): void {
           );
         const { TokenRequest } = await import("../../auth/tokens.ts");
         const asked = {
+          name,
           scope: scope?.join(" "),
           person,
           channel,
@@ -74,7 +78,7 @@ export function addTokenCommands(program: Command, context: Context): void {
       printList(await withTokens((tokens) => tokens.list(options.signIns ? "sign-in" : "bearer")), options, {
         ID: (listed) => listed.id,
         PERSON: (listed) => listed.person,
-        FOR: (listed) => listed.label ?? listed.scopes.join(" "),
+        FOR: ({ label, scopes }) => (options.signIns ? label : `${label ? `${label}: ` : ""}${scopes.join(" ")}`),
         "LIMITED TO": (listed) =>
           [listed.channel ?? [], listed.scopedTags?.map((tag) => `#${tag}`) ?? []].flat().join(" "),
         CREATED: (listed) => listed.created_at,

@@ -75,8 +75,15 @@ export interface ProgramRequest extends Pick<TurnRequest, "agent" | "audience" |
 
 export interface TerminalProgram extends SandboxTerminal, AsyncDisposable {
   /** What the session has gained since the last call, if anything. It can be read until disposal. */
-  checkpoint(): Promise<Checkpoint | undefined>;
+  checkpoint(): Promise<(Checkpoint & { spoken: Spoken[] }) | undefined>;
 }
 
 /** Starts a program on a pty, in the sandbox that the agent's turns get. */
 export type StartProgram = (request: ProgramRequest) => Promise<TerminalProgram>;
+
+/** Something that was said during a take-over, by the id of its entry in the transcript. */
+export interface Spoken {
+  id: string;
+  isClaudes: boolean;
+  text: string;
+}

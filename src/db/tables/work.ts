@@ -70,6 +70,8 @@ interface Threads {
   planning: "drafting" | "proposed" | null;
   started_at: string;
   last_turn_at: string | null;
+  /** It counts as archived until its next turn. */
+  archived_at: string | null;
 }
 
 interface Messages {
@@ -130,6 +132,8 @@ interface Turns {
   faults_json: Generated<string>;
   /** 1 while its voice notes are yet to be transcribed. Nobody answers it meanwhile. */
   awaits_words: Generated<number>;
+  /** 1 if it was written in the web app, whose reader is alerted when its answer goes unread. */
+  from_app: Generated<number>;
   /** Why the turn is to stop. */
   stop: StopCode | null;
   /** Null until Claude calls a tool for it, since there is nothing to undo before. */
@@ -174,6 +178,10 @@ interface Approvals {
   always_json: string | null;
   /** What an edit would change. */
   diff_json: string | null;
+  /** The bot that has put it to its approver too, since it went unread. */
+  also_in: string | null;
+  /** The id of the person who answered it. */
+  decided_by: string | null;
   created_at: string;
   expires_at: string;
 }
@@ -195,7 +203,7 @@ interface Tokens {
   principal_json: string;
   /** A ticket opens one event stream, and a link makes one sign-in. */
   kind: "bearer" | "sign-in" | "ticket" | "link" | "download";
-  /** For a sign-in, the browser that has it. For a download, the file. */
+  /** A bearer's name. For a sign-in, the browser that has it. For a download, the file. */
   label: string | null;
   created_at: string;
   expires_at: string;
@@ -217,6 +225,8 @@ export interface WorkTables {
     use_json: string | null;
   };
   tokens: Tokens;
+  /** Where a signed-in browser takes pushes. It goes with the sign-in. */
+  push_subscriptions: { sign_in_id: string; person: string; endpoint: string; keys_json: string };
   work: Work;
   definitions: Definitions;
   threads: Threads;
@@ -236,6 +246,10 @@ export interface WorkTables {
   blobs: { digest: string; start: number; bytes: Uint8Array };
   /** The messages that a chat shows, and that the session of its thread does not have yet. */
   unseen: { message_id: string; channel: string; thread_key: string };
+  /** A thread's messages that someone has yet to read in the web app, from the first to the last. */
+  unread: { thread_id: string; audience: string; first_seq: number; last_id: string };
+  /** Where in its messages a thread was given a new session on request. */
+  resets: { thread_id: string; after_seq: number };
   checkpoints: { thread_id: string; position: number; bytes: Uint8Array };
   events: { seq: Generated<number>; message_id: string; at: string; event_json: string };
   spend: Spend;

@@ -5,21 +5,12 @@ import { ignoring } from "../../core/errors.ts";
 import { Finding } from "../../core/finding.ts";
 import { parse } from "../../core/parse.ts";
 import { TransportForm } from "../../core/ports/transport-form.ts";
-import { audiencesOf } from "../../core/principal.ts";
 import { baseUrl } from "../base-url.ts";
 import { ok, type Route, readBody, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 import { ListedChannel } from "./shapes.ts";
 
 const MAX_HOOK_BYTES = 1024 * 1024;
-
-const Hit = z.object({
-  id: z.string(),
-  text: z.string(),
-  threadId: z.string().optional(),
-  ts: z.string(),
-  isCut: z.boolean().optional().describe("The hits before it have 8 MiB of text, so this has only its start."),
-});
 
 export function channelRoutes(
   services: Uses<
@@ -28,7 +19,6 @@ export function channelRoutes(
     | "vaults"
     | "holds"
     | "channelRuntime"
-    | "search"
     | "dryRun"
     | "clients"
     | "tokens"
@@ -36,7 +26,7 @@ export function channelRoutes(
     | "publicUrl"
   >,
 ): Route[] {
-  const { channels, definitions, vaults, holds, channelRuntime, search, dryRun } = services;
+  const { channels, definitions, vaults, holds, channelRuntime, dryRun } = services;
   const fields = channels.forms.flatMap(({ name, fields }) =>
     fields.map((field) => `\n- ${field.name} (${name}): ${field.label}. ${field.hint}`),
   );
@@ -131,16 +121,6 @@ export function channelRoutes(
       answer: z.object({ findings: z.array(Finding) }),
       handle: async ({ params }) => ({
         findings: [...(await dryRun(params.channel)), ...(await channelRuntime.status(params.channel))],
-      }),
-    }),
-    route("GET /api/channels/:channel/search", {
-      summary: "Find the messages that hold some words and quoted phrases, newest first",
-      scope: "agent:read",
-      memberScope: "agent:read",
-      query: z.object({ q: z.string().trim().min(1), limit: z.coerce.number().int().min(1).max(200).default(30) }),
-      answer: z.object({ hits: z.array(Hit) }),
-      handle: async ({ params, query, principal }) => ({
-        hits: await search(params.channel, audiencesOf(principal), query.q, query.limit),
       }),
     }),
     route("DELETE /api/channels/:channel", {

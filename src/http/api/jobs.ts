@@ -2,6 +2,7 @@ import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { only } from "../../core/audience.ts";
 import { hasCode, messageOf, TandemError } from "../../core/errors.ts";
+import { Line } from "../../core/message.ts";
 import { audiencesOf, type Principal, personOf } from "../../core/principal.ts";
 import { createTimeSlicer } from "../../core/time-slices.ts";
 import { checkJobLimits } from "../../schedules/job-limits.ts";
@@ -9,13 +10,14 @@ import type { Job as StoredJob } from "../../schedules/job-rows.ts";
 import { jobIdFor } from "../../schedules/jobs.ts";
 import { checkSchedule, explainSchedule } from "../../schedules/schedule.ts";
 import { writerOf } from "../../vault/callers.ts";
-import { ok, type Route, route } from "../route.ts";
+import { count, ok, type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
-import { Job, JobDraft, ScheduleInWords } from "./shapes.ts";
+import { Job, JobDraft, JobRun, ScheduleInWords } from "./shapes.ts";
 
 const Changes = JobDraft.omit({ id: true, person: true })
   .extend({
     enabled: z.boolean(),
+    name: Line.nullable(),
     subject: z.string().nullable(),
     deliverTo: slug.nullable(),
     when: z.string().nullable(),
@@ -59,6 +61,16 @@ export function jobRoutes({ jobs, chatAccess, people }: Uses<"jobs" | "chatAcces
       answer: z.object({ job: Job }),
       handle: async ({ params: { id }, principal }) => ({ job: await describe(await find(principal, id)) }),
     }),
+    route("GET /api/jobs/:id/runs", {
+      summary: "List a job's latest runs, each with its answer",
+      memberScope: "agent:read",
+      query: z.object({ limit: count(20, 100) }),
+      answer: z.object({ runs: z.array(JobRun) }),
+      handle: async ({ params: { id }, query, principal }) => ({
+        runs: await jobs.runsOf(await find(principal, id), query.limit),
+      }),
+    }),
+
     route("POST /api/jobs", {
       summary: "Write a job note, or rewrite the one with this id",
       memberScope: "agent:send",
@@ -78,11 +90,12 @@ export function jobRoutes({ jobs, chatAccess, people }: Uses<"jobs" | "chatAcces
       answer: ok({ job: Job }),
       async handle({ params: { id }, body, principal }) {
         const old = await find(principal, id);
-        const { subject, deliverTo, when, ...job } = { ...old, ...body };
+        const { name, subject, deliverTo, when, ...job } = { ...old, ...body };
         const threadId = job.channel === old.channel ? old.threadId : undefined;
         return save(principal, {
           ...job,
           threadId,
+          name: name ?? undefined,
           subject: subject ?? undefined,
           deliverTo: deliverTo ?? undefined,
           when: when ?? undefined,

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { noSuchFileId } from "../../conversations/history.ts";
 import { noSuchMessage, noSuchThread } from "../../conversations/rows.ts";
 import { EVERYONE, FIRST_OWNER, includes } from "../../core/audience.ts";
+import { TandemError } from "../../core/errors.ts";
 import { AUTOMATION, decodeUpload, Line, MAX_UPLOAD_REQUEST_BYTES, Upload } from "../../core/message.ts";
 import { audiencesOf, isOwner, personOf } from "../../core/principal.ts";
 import { download } from "../download.ts";
@@ -18,6 +19,7 @@ const Send = z.object({
   subject: Line.optional(),
   inReplyTo: Line.optional(),
   threadId: Line.optional(),
+  newThread: z.boolean().optional().describe("Opens a thread for it, whatever the agent's mode."),
   automated: z
     .boolean()
     .optional()
@@ -42,6 +44,11 @@ export function messageRoutes(
       maxBodyBytes: MAX_UPLOAD_REQUEST_BYTES,
       answer: ok({ id: z.string(), threadId: z.string() }),
       async handle({ params: { channel }, body: { id = randomUUID(), automated, ...message }, principal }) {
+        if (message.newThread && message.threadId !== undefined)
+          throw new TandemError(
+            "invalid_request",
+            `"newThread" opens a thread, and "threadId" names one. Leave out one of them.`,
+          );
         const person = personOf(principal);
         const thread = message.threadId === undefined ? undefined : await threads.get(message.threadId);
         if (thread && !includes(audiencesOf(principal), thread.audience)) throw noSuchThread(thread.id);
@@ -52,7 +59,7 @@ export function messageRoutes(
         // One person's id must not make another's message a repeat.
         const sourceId = person === FIRST_OWNER ? id : `${person}:${id}`;
         const from = { ...by, audience, source: `api:${channel}`, sourceId, byOwner: isOwner(principal) };
-        return { ok: true, ...(await accept({ ...message, ...from, channel })) };
+        return { ok: true, ...(await accept({ ...message, ...from, channel, fromApp: principal.isBrowser })) };
       },
     }),
     route("GET /api/channels/:channel/messages", {
@@ -65,6 +72,10 @@ export function messageRoutes(
         around: Line.optional().describe("A message's id. Half of the limit comes before it."),
         subject: Line.optional(),
         threadId: Line.optional(),
+        main: z
+          .stringbool()
+          .optional()
+          .describe("With true, leaves out the channel's threads other than its main one."),
         person: WhoseQuery,
       }),
       answer: z.object({

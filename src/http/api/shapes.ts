@@ -2,9 +2,9 @@ import { z } from "zod";
 import { slug } from "../../agents/fields.ts";
 import { Questions } from "../../approvals/questions.ts";
 import { AgentSpec, EditableFields } from "../../core/agent.ts";
-import { TimelineEntry } from "../../core/events.ts";
+import { MessageMarks, TimelineEntry } from "../../core/events.ts";
 import { Finding } from "../../core/finding.ts";
-import { Message } from "../../core/message.ts";
+import { Line, Message } from "../../core/message.ts";
 import { AttachedSession, QueuedMessage } from "../../core/ports/attached.ts";
 import { Why } from "../../core/reasons.ts";
 
@@ -102,6 +102,7 @@ export type Requests = z.infer<typeof Requests>;
 
 export const JobDraft = z.object({
   id: slug,
+  name: Line.optional().describe("What people call it."),
   channel: slug,
   message: z.string(),
   schedule: z.strictObject({ cron: z.string().optional(), at: z.string().optional(), tz: z.string().optional() }),
@@ -133,6 +134,19 @@ export const Job = JobDraft.omit({ person: true }).extend({
   lastStatus: z.string().optional(),
 });
 export type Job = z.infer<typeof Job>;
+
+export const JobRun = Message.pick({
+  id: true,
+  channel: true,
+  threadId: true,
+  ts: true,
+  state: true,
+  reason: true,
+  why: true,
+}).extend({
+  answer: z.object({ id: z.string(), channel: z.string(), preview: z.string() }).optional(),
+});
+export type JobRun = z.infer<typeof JobRun>;
 
 export const Timeline = z.object({
   message: Message,
@@ -168,7 +182,7 @@ export type PendingApproval = z.infer<typeof PendingApproval>;
 export const ListedMessage = Message.extend({
   toolCalls: z.number().optional().describe("How many its timeline holds, if any."),
   notesChanged: z.number().optional().describe("How many notes its turn wrote, if any."),
-  asks: z.boolean().optional().describe("It is Tandem's notice of an approval or a question."),
+  ...MessageMarks.shape,
 });
 export type ListedMessage = z.infer<typeof ListedMessage>;
 

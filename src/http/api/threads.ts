@@ -48,6 +48,11 @@ export function threadRoutes({
       query: z.object({
         channel: z.string().optional(),
         person: WhoseQuery,
+        main: z
+          .stringbool()
+          .optional()
+          .describe("Only the main threads of single-threaded agents, or only the others."),
+        archived: z.stringbool().optional().describe("Only those that are archived, or only the others."),
         limit: count(200, 1000),
         offset: z.coerce.number().int().min(0).default(0),
       }),
@@ -67,7 +72,7 @@ export function threadRoutes({
       handle: async ({ params, principal }) => ({ thread: await visibleThread(principal, params.id) }),
     }),
     route("PATCH /api/threads/:id", {
-      summary: "Change a thread's title, model or effort",
+      summary: "Change a thread's title, model or effort, or archive it",
       scope: "agent:send",
       memberScope: "agent:send",
       checksChannel: true,
@@ -75,6 +80,7 @@ export function threadRoutes({
         title: z.string().trim().min(1).max(200).optional(),
         model: Choice,
         effort: Choice,
+        archived: z.boolean().optional(),
       }),
       answer: ok({ thread: Thread }),
       async handle({ params: { id }, body, principal }) {

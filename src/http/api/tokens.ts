@@ -5,6 +5,7 @@ import type { Uses } from "../services.ts";
 
 const Listed = z.object({
   id: z.string(),
+  name: z.string().optional(),
   scopes: z.array(z.string()),
   person: z.string().optional(),
   channel: z.string().optional(),
@@ -26,7 +27,7 @@ export function tokenRoutes({ tokens }: Uses<"tokens">): Route[] {
       summary: "List tokens",
       answer: z.object({ tokens: z.array(Listed) }),
       handle: async () => ({
-        tokens: await tokens.list("bearer"),
+        tokens: (await tokens.list("bearer")).map(({ label: name, ...token }) => ({ ...token, name })),
       }),
     }),
     route("DELETE /api/tokens/:id", {

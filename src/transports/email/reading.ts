@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { parseCommand } from "../../core/commands.ts";
 import { type FileContent, MAX_FILES, MAX_TEXT_BYTES } from "../../core/message.ts";
 import type { ChannelHost, OutsideEvent, Received } from "../../core/ports/channel.ts";
 import { clip } from "../../core/text.ts";
@@ -55,7 +56,7 @@ export async function readMail({ address }: MailConfig, host: ChannelHost, item:
     TEXT_LENGTH,
   );
   // A message with files is neither a command nor an answer, and a logo under every mail must not rule those out.
-  const isCommand = host.commands.some(({ name }) => name !== "plan" && words.split(" ", 1)[0] === `/${name}`);
+  const isCommand = ![undefined, "plan"].includes(parseCommand(words)?.name);
   const isAnswer = history !== undefined && quotesTandem(history) && ASKS.test(history);
   const files = parts.filter(({ isInline }) => !isInline || !words || !(isCommand || isAnswer));
   if (!words && !head.subject && files.length === 0)

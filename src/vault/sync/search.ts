@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import { requireChannel, vaultOfChannel } from "../../agents/routing.ts";
 import { PAGE_BYTES } from "../../conversations/history.ts";
+import { findMessage } from "../../conversations/rows.ts";
 import { type Audiences, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { firstThatFit } from "../../core/pages.ts";
 import { TAGS, textField } from "../../core/ports/vault.ts";
@@ -10,14 +11,13 @@ import { messageFor } from "./intake.ts";
 
 const READS_AT_ONCE = 8;
 
-/** A channel's messages that hold some words, newest first. Their notes are what is searched. Past a page of text, a hit has only its start. */
+/** The messages of a channel, or of all, that hold some words, newest first. Their notes are what is searched. Past a page of text, a hit has only its start. */
 export function createSearch({ db, vaults }: { db: Db; vaults: Vaults }) {
-  return async (channel: string, audiences: Audiences, search: string, limit: number) => {
-    await requireChannel(db, channel);
-    const ownersVault = includes(audiences, FIRST_OWNER) && (await vaultOfChannel(db, channel));
-    const query = { search, limit, tag: [TAGS.message], metadata: { channel }, sort: "desc" as const };
+  return async (channel: string | undefined, audiences: Audiences, search: string, limit: number) => {
+    const metadata = channel === undefined ? undefined : { channel };
+    const query = { search, limit, tag: [TAGS.message], metadata, sort: "desc" as const };
     const found = [];
-    for (const vault of new Set([EMBEDDED, ownersVault || EMBEDDED])) {
+    for (const vault of await vaultsToSearch(db, channel, audiences)) {
       const { notes } = await vaults.get(vault).query(query, vault === EMBEDDED ? { audiences } : undefined);
       for (const note of notes) {
         const id = await messageFor(db, vault, note.id, audiences);
@@ -29,7 +29,18 @@ export function createSearch({ db, vaults }: { db: Db; vaults: Vaults }) {
     return pLimit(READS_AT_ONCE).map(hits, async ({ id, vault, note, ts }, index) => {
       const text = index < whole ? (await vaults.get(vault).get(note.id))?.content : undefined;
       const threadId = textField(note.metadata, "thread");
-      return { id, threadId, ts, text: text ?? note.preview, isCut: text === undefined || undefined };
+      const { channel = "" } = (await findMessage(db, { id })) ?? {};
+      return { id, channel, threadId, ts, text: text ?? note.preview, isCut: text === undefined || undefined };
     });
   };
+}
+
+/** A remote vault has the first owner's messages alone. */
+async function vaultsToSearch(db: Db, channel: string | undefined, audiences: Audiences): Promise<Set<string>> {
+  if (channel !== undefined) await requireChannel(db, channel);
+  if (!includes(audiences, FIRST_OWNER)) return new Set([EMBEDDED]);
+  const used = db.selectFrom("threads").select("channel").distinct().where("audience", "=", FIRST_OWNER);
+  const channels = channel === undefined ? await used.execute() : [{ channel }];
+  const vaults = await Array.fromAsync(channels, (one) => vaultOfChannel(db, one.channel));
+  return new Set([EMBEDDED, ...vaults.map((vault) => vault || EMBEDDED)]);
 }

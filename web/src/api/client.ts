@@ -42,6 +42,8 @@ export class ApiError extends Error {
 
 export const detailsOf = (error: unknown) => (error instanceof ApiError ? error.details : {});
 
+export const isUnreachable = (error: unknown) => error instanceof ApiError && error.code === "unreachable";
+
 /** The daemon's address, under whatever prefix the app is served. */
 const baseUrl = new URL("..", document.baseURI).href.replace(/\/$/, "");
 const client = createClient<paths>({ baseUrl, fetch: fetchOrThrow });

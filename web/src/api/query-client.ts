@@ -1,5 +1,5 @@
 import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
-import { ApiError } from "./client.ts";
+import { ApiError, isUnreachable } from "./client.ts";
 
 export const AGENT = "/api/session";
 
@@ -16,7 +16,7 @@ export function createQueryClient(): QueryClient {
       queries: {
         networkMode: "always",
         refetchOnReconnect: true,
-        retry: (failures, error) => failures < 2 && error instanceof ApiError && error.code === "unreachable",
+        retry: (failures, error) => failures < 2 && isUnreachable(error),
       },
       mutations: { networkMode: "always" },
     },

@@ -1,3 +1,5 @@
+import { OutboxProvider } from "../pages/chat/outbox/provider.tsx";
+import { forget, useRemembered } from "./remembered.ts";
 import "./shell.css";
 import { Outlet } from "@tanstack/react-router";
 import { Activity, useEffect, useState } from "react";
@@ -15,10 +17,13 @@ const MEMBER_REFRESH_MS = 15_000;
 
 /** The frame around every page, which only a signed-in browser gets to see. */
 export function Shell() {
-  const { data: session, error, refetch } = useApi(AGENT);
+  const asked = useApi(AGENT);
+  const { error, refetch } = asked;
+  const session = useRemembered("session", asked);
   const role = session?.role;
   const me = useApi(ME, { enabled: role === "member", refetchInterval: MEMBER_REFRESH_MS });
-  const member = me.data?.person.role === "member" ? me.data : undefined;
+  const self = useRemembered("me", me);
+  const member = self?.person.role === "member" ? self : undefined;
   const viewer = role === "member" ? member?.person.id : role;
   const [firstViewer, setFirstViewer] = useState<string>();
   if (viewer && !firstViewer) setFirstViewer(viewer);
@@ -27,8 +32,9 @@ export function Shell() {
   const isAnother = role !== undefined && firstViewer !== undefined && viewer !== firstViewer;
   useEffect(() => {
     if (role) rememberRole(role);
+    else if (session) forget("me");
     if (isAnother) location.reload();
-  }, [role, isAnother]);
+  }, [session, role, isAnother]);
 
   if (!session || (role && !viewer)) {
     const failure = error ?? me.error;
@@ -54,16 +60,18 @@ export function Shell() {
       {firstViewer && !isAnother && (
         <Activity mode={session.signedIn ? "visible" : "hidden"}>
           <MemberContext value={member}>
-            <div className="shell">
-              <Button className="skip" onClick={() => document.getElementById("page")?.focus()}>
-                Skip to the page
-              </Button>
-              <Navigation />
-              <main id="page" tabIndex={-1}>
-                <Outlet />
-              </main>
-              <OthersLink />
-            </div>
+            <OutboxProvider>
+              <div className="shell">
+                <Button className="skip" onClick={() => document.getElementById("page")?.focus()}>
+                  Skip to the page
+                </Button>
+                <Navigation />
+                <main id="page" tabIndex={-1}>
+                  <Outlet />
+                </main>
+                <OthersLink />
+              </div>
+            </OutboxProvider>
           </MemberContext>
         </Activity>
       )}

@@ -81,6 +81,7 @@ function OwnersSignIn({ passwordSet, demo, hub, ended }: SignInProps) {
         {passwordSet || hub ? "Or run" : "Run"} {open} on the computer where Tandem runs, and open the link that it
         prints.
       </p>
+      <p className="soft">On a phone, scan the code under Config on a device that is signed in.</p>
       {!passwordSet && !hub && (
         <p className="soft small">Once you are in, set a password in Config for your other devices.</p>
       )}

@@ -3,7 +3,7 @@ import type { ComponentProps } from "react";
 export interface ButtonProps extends ComponentProps<"button"> {
   variant?: "primary" | "danger" | "quiet";
   small?: boolean;
-  /** Ignores presses. Unlike `disabled`, it keeps the keyboard's focus. */
+  /** Ignores presses. Unlike `disabled`, it keeps the keyboard's focus. A button that has it takes a double click as one. */
   busy?: boolean;
 }
 
@@ -14,7 +14,7 @@ export function Button({ variant, small, busy, className, onClick, ...rest }: Bu
       type="button"
       className={["button", variant, small && "small", className].filter(Boolean).join(" ")}
       aria-disabled={busy || undefined}
-      onClick={busy ? (event) => event.preventDefault() : onClick}
+      onClick={(event) => (busy || (busy === false && event.detail > 1) ? event.preventDefault() : onClick?.(event))}
       {...rest}
     />
   );

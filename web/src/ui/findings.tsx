@@ -1,3 +1,4 @@
+import { withoutShellCommands } from "../../../src/core/commands.ts";
 import type { Finding } from "../../../src/core/finding.ts";
 import { Remark } from "./items.tsx";
 import { OutsideLink } from "./outside-link.tsx";
@@ -9,8 +10,8 @@ const BADGES = {
   fail: <Badge tone="bad">Problem</Badge>,
 };
 
-/** What a check found, with the fix for each fault. */
-export function Findings({ findings }: { findings: Finding[] }) {
+/** What a check found, with the fix for each fault. With `hasButtons`, those beside it stand for the commands in a fix. */
+export function Findings({ findings, hasButtons }: { findings: Finding[]; hasButtons?: boolean }) {
   return (
     <ul className="findings plain-list">
       {findings.map(({ check, status, detail, fix, link }) => (
@@ -20,7 +21,7 @@ export function Findings({ findings }: { findings: Finding[] }) {
             <Remark text={detail} /> {link && <OutsideLink {...link} />}
             {fix && (
               <p className="soft">
-                <Remark text={fix} />
+                <Remark text={hasButtons ? withoutShellCommands(fix) : fix} />
               </p>
             )}
           </div>

@@ -1,5 +1,6 @@
 import type { Db } from "../../database.ts";
 import { addAgentNames, addSecretOwners } from "./agent-names.ts";
+import { addAlerts } from "./alerts.ts";
 import { addApprovalRules } from "./approval-rules.ts";
 import { storeFilesOnce } from "./blobs.ts";
 import { addCacheStamp } from "./cache-stamp.ts";
@@ -23,6 +24,7 @@ import { addSeveralVaults } from "./several-vaults.ts";
 import { addSpendReservations } from "./spend-reservations.ts";
 import { stateGrants } from "./stated-grants.ts";
 import { putTextsLast } from "./texts-last.ts";
+import { addThreadMarks } from "./thread-marks.ts";
 import { addUndo } from "./undo.ts";
 import { addVoiceNotes } from "./voice-notes.ts";
 import { addWholeAnswers } from "./whole-answers.ts";
@@ -56,6 +58,8 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addNextThreads(db);
   await addFolderCopies(db);
   await addVoiceNotes(db);
+  await addAlerts(db);
+  await addThreadMarks(db);
   await putTextsLast(db);
   await addCacheStamp(db);
 }

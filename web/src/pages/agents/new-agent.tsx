@@ -1,4 +1,4 @@
-import { useNavigate } from "@tanstack/react-router";
+import { Link, useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, detailsOf } from "../../api/client.ts";
 import { useAction } from "../../api/hooks.ts";
@@ -8,7 +8,7 @@ import { Field } from "../../ui/field.tsx";
 import { Form, Select, VERBATIM } from "../../ui/form.tsx";
 import { Page } from "../../ui/page.tsx";
 import { Failure, Notice } from "../../ui/status.tsx";
-import { useVaults } from "./queries.ts";
+import { useDefs, useVaults } from "./queries.ts";
 import { CHOICES, LABELS, reachInWords, SETUP_HINT, throwWithLabels } from "./reach-words.ts";
 import { TEMPLATES } from "./templates.ts";
 
@@ -33,6 +33,8 @@ export function NewAgentPage() {
     const { def } = await api("POST", "/api/agent-defs", { body }).catch(throwWithLabels);
     await navigate({ to: "/agents/$noteId", params: { noteId: def.noteId } });
   });
+  const defs = useDefs().data?.defs ?? [];
+  const namesake = defs.find(({ name }) => name !== "" && name === values.name.trim());
   const { notARepository } = detailsOf(create.error);
 
   function workInPlace() {
@@ -59,6 +61,19 @@ export function NewAgentPage() {
           <Field label={LABELS.name} hint="Letters, digits, - and _. Its channel gets the same name.">
             <input required {...VERBATIM} {...bind("name")} />
           </Field>
+          {namesake && !create.isPending && (
+            <Notice tone="warn">
+              <div className="row">
+                There is already an agent named {namesake.name}.
+                <Button small onClick={() => set("name", freeName(namesake.name, defs))}>
+                  Use {freeName(namesake.name, defs)}
+                </Button>
+                <Link className="button small" to="/agents/$noteId" params={{ noteId: namesake.noteId }}>
+                  Open it
+                </Link>
+              </div>
+            </Notice>
+          )}
           {homes.length > 1 && (
             <Field
               label="Vault"
@@ -107,7 +122,7 @@ export function NewAgentPage() {
               </div>
             </Notice>
           ) : (
-            <Failure error={create.error} />
+            !namesake && <Failure error={create.error} />
           )}
           <div className="row">
             <Button type="submit" variant="primary" busy={create.isPending}>
@@ -118,4 +133,10 @@ export function NewAgentPage() {
       </Form>
     </Page>
   );
+}
+
+function freeName(taken: string, defs: { name: string }[]): string {
+  let number = 2;
+  while (defs.some(({ name }) => name === `${taken}-${number}`)) number++;
+  return `${taken}-${number}`;
 }

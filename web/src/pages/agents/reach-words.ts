@@ -41,7 +41,7 @@ export function reachInWords(fields: Partial<Fields>): string {
     askBefore.length > 0 && `It ${permissions === "ask" ? "always asks" : "asks only"} before ${and(askBefore)}.`,
     fields.approver === "owner" && "You decide on its approvals, whoever it works for.",
     fields.shared && "All who use it have one memory and workspace, which are yours.",
-    dailyBudgetUsd !== undefined && `It may spend $${dailyBudgetUsd} a day.`,
+    dailyBudgetUsd !== undefined && `It may spend $${String(dailyBudgetUsd).replace(/^\s*\$/, "")} a day.`,
   ]
     .filter(Boolean)
     .join(" ");

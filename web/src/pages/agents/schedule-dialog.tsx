@@ -26,6 +26,7 @@ export function ScheduleDialog({ agent, agents = [], job, onClose }: ScheduleDia
   // Made once, so that saving again after a lost answer makes no second job.
   const [id] = useState(() => job?.id ?? `${agent.slice(0, 40)}-${Date.now().toString(36)}`);
   const what = useChanges({
+    name: job?.name ?? "",
     message: job?.message ?? "",
     subject: job?.subject ?? "",
     deliverTo: job?.deliverTo ?? "",
@@ -58,6 +59,9 @@ export function ScheduleDialog({ agent, agents = [], job, onClose }: ScheduleDia
       )}
       <Field label="Message">
         <textarea required rows={3} placeholder="Sum up what is due today." {...what.bind("message")} />
+      </Field>
+      <Field label="Name">
+        <input maxLength={200} placeholder="Optional" autoComplete="off" {...what.bind("name")} />
       </Field>
       <div className="columns">
         <Field label="Repeat">

@@ -1,5 +1,6 @@
 import "./agents.css";
 import { useState } from "react";
+import { withoutShellCommands } from "../../../../src/core/commands.ts";
 import type { Job } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
@@ -8,8 +9,10 @@ import { ActionButton } from "../../ui/form.tsx";
 import { Time } from "../../ui/format.tsx";
 import { Item, Items, Remark } from "../../ui/items.tsx";
 import { Card } from "../../ui/page.tsx";
-import { Badge, Loaded } from "../../ui/status.tsx";
+import { Badge, Loaded, Notice } from "../../ui/status.tsx";
+import { RunsDialog } from "../schedules/runs.tsx";
 import { useChannels, useJobs } from "./queries.ts";
+import { withLabels } from "./reach-words.ts";
 import { NextRuns, ScheduleDialog } from "./schedule-dialog.tsx";
 
 export function Schedules({ agent }: { agent: string }) {
@@ -90,13 +93,15 @@ interface JobItemProps {
 }
 
 export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
-  const { words, message, enabled, nextRuns, lastRunAt, lastStatus, deliverTo } = job;
+  const { name, words, message, enabled, nextRuns, lastRunAt, lastStatus, deliverTo } = job;
+  const failure = /^error: (.*)/s.exec(lastStatus ?? "")?.[1];
   return (
     <Item
       title={
         <>
-          {words} {namesChannel && <Badge tone="info">{job.channel}</Badge>}
+          {name ?? words} {namesChannel && <Badge tone="info">{job.channel}</Badge>}
           {job.awaitsOwner ? <Badge tone="warn">Imported, waits for you</Badge> : !enabled && <Badge>Paused</Badge>}
+          {failure ? <Badge tone="bad">Failed</Badge> : isDone(job) && <Badge tone="good">Done</Badge>}
         </>
       }
       actions={isLocked ? <DeleteJob job={job} /> : <JobActions job={job} onEdit={onEdit} />}
@@ -104,16 +109,26 @@ export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
       <p className={job.awaitsOwner ? "whole-text" : "job-message"}>{message}</p>
       <Condition job={job} />
       <p className="soft small">
-        {enabled && <NextRuns runs={nextRuns} />} {deliverTo && `Answers in ${deliverTo}.`}
+        {name && `${words}. `}
+        {enabled && !isDone(job) && <NextRuns runs={nextRuns} />} {deliverTo && `Answers in ${deliverTo}.`}
       </p>
-      {lastRunAt && (
+      {lastRunAt && failure && (
+        <Notice tone="bad">
+          Last run <Time at={lastRunAt} />: <Remark text={withLabels(withoutShellCommands(failure) || failure)} />
+        </Notice>
+      )}
+      {lastRunAt && !failure && (
         <p className="soft small">
-          Last run <Time at={lastRunAt} />: <Remark text={lastStatus} />
+          Last run <Time at={lastRunAt} />: {lastStatus}
         </p>
       )}
     </Item>
   );
 }
+
+/** A one-off that has had its run. */
+const isDone = ({ schedule, lastRunAt, nextRuns, enabled }: Job) =>
+  Boolean(schedule.at && lastRunAt && enabled) && nextRuns.length === 0;
 
 function Condition({ job: { when } }: { job: Job }) {
   if (!when) return null;
@@ -126,6 +141,7 @@ function Condition({ job: { when } }: { job: Job }) {
 
 function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
   const { id, enabled } = job;
+  const [showsRuns, setShowsRuns] = useState(false);
   return (
     <>
       {!job.awaitsOwner && (
@@ -133,9 +149,20 @@ function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
           Run now
         </ActionButton>
       )}
-      <ActionButton small action={() => api("PATCH", "/api/jobs/{id}", { path: { id }, body: { enabled: !enabled } })}>
-        {enabled ? "Pause" : job.awaitsOwner ? "Start" : "Resume"}
-      </ActionButton>
+      {!isDone(job) && (
+        <ActionButton
+          small
+          action={() => api("PATCH", "/api/jobs/{id}", { path: { id }, body: { enabled: !enabled } })}
+        >
+          {enabled ? "Pause" : job.awaitsOwner ? "Start" : "Resume"}
+        </ActionButton>
+      )}
+      {job.lastRunAt && (
+        <Button small onClick={() => setShowsRuns(true)}>
+          Runs
+        </Button>
+      )}
+      {showsRuns && <RunsDialog job={job} onClose={() => setShowsRuns(false)} />}
       <Button small onClick={onEdit}>
         Edit
       </Button>

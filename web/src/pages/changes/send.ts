@@ -1,7 +1,7 @@
 import { useNavigate } from "@tanstack/react-router";
 import type { Thread } from "../../../../src/core/message.ts";
 import { api } from "../../api/client.ts";
-import { sendOnce } from "../chat/composer/send-once.ts";
+import { sendOnce } from "./send-once.ts";
 
 /** Sends a thread's next message, and goes to its chat. `onSent` comes between the two. */
 export function useSendAndLeave({ id: threadId, channel }: Thread) {

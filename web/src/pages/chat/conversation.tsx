@@ -1,16 +1,20 @@
 import { Link, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
-import { ApiError } from "../../api/client.ts";
+import { ApiError, isUnreachable } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
 import { Button } from "../../ui/button.tsx";
 import { Empty, Failure, Loading, Notice } from "../../ui/status.tsx";
 import { Composer } from "./composer/composer.tsx";
+import { useDraft } from "./composer/draft.ts";
 import { useHistory } from "./history.ts";
 import type { Live } from "./live.ts";
-import type { Place } from "./place.ts";
+import { useOutbox } from "./outbox/provider.tsx";
+import { UnsentRow, useUnsent } from "./outbox/unsent.tsx";
+import { NEW_THREAD, type Place } from "./place.ts";
 import { PlanBar } from "./plan-bar.tsx";
 import { PreviewBar } from "./preview-bar.tsx";
+import { useMarkRead } from "./reading.ts";
 import { useScrolling } from "./scrolling.ts";
 import { LiveReply } from "./transcript/live-reply.tsx";
 import { Transcript } from "./transcript/transcript.tsx";
@@ -31,9 +35,18 @@ export function Conversation({ place, live, sought }: ConversationProps) {
   const error = place.error ?? history.error;
   const isUnknown = place.exists === false && error instanceof ApiError && error.code === "unknown_channel";
 
+  const draft = useDraft(place);
+  const outbox = useOutbox();
+  const unsent = useUnsent(place, messages);
+  useMarkRead(place, messages);
   const pending = useApi("/api/approvals", { refetchInterval: 15_000 });
   const approvals = (pending.data?.approvals ?? []).filter(
-    (one) => open.some(({ id }) => id === one.messageId) || (one.channel === channel && !threadId && !isNew),
+    (one) =>
+      open.some(({ id }) => id === one.messageId) ||
+      (one.channel === channel &&
+        !threadId &&
+        !isNew &&
+        (!place.isMain || messages.some(({ asks, text }) => asks && text.includes(one.prompt)))),
   );
   // From the same read as the replies, so that a reply never shows twice.
   const running = messages.filter(({ state }) => state === "running");
@@ -42,9 +55,19 @@ export function Conversation({ place, live, sought }: ConversationProps) {
     (one) => one === running.find(({ threadId }) => threadId === one.threadId) || live.streams[one.id]?.parts.length,
   );
 
-  function onSent(thread: string) {
+  function send(steers?: string) {
+    const { page, writesTo, opens } = place;
+    const message = steers
+      ? { text: `/steer ${draft.text}`, threadId: steers }
+      : { text: draft.text, threadId: writesTo, newThread: isNew || undefined, opens };
+    outbox.add({ ...message, channel, page, after: messages.at(-1)?.id }, draft.attachments, (thread) => {
+      // The reader may have gone to another page meanwhile.
+      if (!message.opens || !ref.current) return;
+      draft.moveTo(thread);
+      navigate({ to: ".", search: { thread }, replace: isNew });
+    });
+    draft.clear();
     toLatest();
-    if (isNew || (place.opensThreads && !threadId)) navigate({ to: ".", search: { thread }, replace: isNew });
   }
 
   return (
@@ -61,7 +84,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
       >
         <div className="chat-column">
           {history.isLoading && <Loading />}
-          {messages.length === 0 && !history.isLoading && !error && place.canWrite && (
+          {messages.length + unsent.length === 0 && !history.isLoading && !error && place.canWrite && (
             <Empty title={isNew ? "A new thread" : `Say hello to ${agent}`}>
               <p>Ask a question, hand over a task or drop in a file. You can close this page while it works.</p>
             </Empty>
@@ -77,6 +100,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
             />
           ))}
           {!hasLater && approvals.map((approval) => <ApprovalCard key={approval.id} approval={approval} />)}
+          {!hasLater && unsent.map((message) => <UnsentRow key={message.id} message={message} draft={draft} />)}
         </div>
       </div>
       <div className="chat-foot chat-column">
@@ -85,10 +109,20 @@ export function Conversation({ place, live, sought }: ConversationProps) {
             <ArrowDown /> Latest
           </Button>
         )}
-        {live.isCutOff ? (
-          <Notice tone="warn">The connection to Tandem is lost. Reconnecting…</Notice>
+        {live.isCutOff || isUnreachable(error) ? (
+          <Notice tone="warn">
+            The connection to Tandem is lost. Reconnecting… What you write is sent once it is back.
+          </Notice>
         ) : (
-          !isUnknown && <Failure error={error} />
+          !isUnknown && !place.isDeleted && <Failure error={error} />
+        )}
+        {place.isDeleted && (
+          <Notice>
+            This thread has been deleted.{" "}
+            <Link className="button small" to="." search={{ thread: place.canOpenThread ? NEW_THREAD : undefined }}>
+              {place.canOpenThread ? "Start a new one" : `Go to ${channel}`}
+            </Link>
+          </Notice>
         )}
         {!place.canWrite && <Notice>You can read this chat, but not write in it. The owner can change that.</Notice>}
         {place.canWrite && place.exists === false && <Gone channel={place.channel} hasMessages={!isUnknown} />}
@@ -97,8 +131,8 @@ export function Conversation({ place, live, sought }: ConversationProps) {
         )}
         {place.canWrite && place.thread && <PreviewBar threadId={place.thread.id} />}
         {place.canWrite && place.thread?.planning && <PlanBar thread={place.thread} isBusy={open.length > 0} />}
-        {place.canWrite && !place.lacksThread && (
-          <Composer place={place} open={open} takesFocus={!sought} onSent={onSent} />
+        {place.canWrite && !place.lacksThread && !place.isDeleted && (
+          <Composer place={place} open={open} takesFocus={!sought} draft={draft} onSend={send} />
         )}
       </div>
     </>

@@ -1,5 +1,5 @@
 import { Link } from "@tanstack/react-router";
-import { Brain, Ellipsis, PanelLeft, Plug, Search } from "lucide-react";
+import { Brain, Ellipsis, PanelLeft, Plug } from "lucide-react";
 import { useState } from "react";
 import { useMember } from "../../api/viewer.ts";
 import { IconButton } from "../../ui/button.tsx";
@@ -9,13 +9,13 @@ import { useTitle } from "../../ui/page.tsx";
 import { ChangesLink } from "../changes/links.tsx";
 import { SessionsLink } from "../sessions/link.tsx";
 import type { Place } from "./place.ts";
-import { SearchDialog } from "./search.tsx";
+
 import { ThreadDialog } from "./thread-dialog.tsx";
 import { ThreadList } from "./thread-list.tsx";
 
 export function ChatHeader({ place }: { place: Place }) {
   const { channel, thread, isNew, hasThreads, threadId } = place;
-  const [dialog, setDialog] = useState<"threads" | "search" | "thread">();
+  const [dialog, setDialog] = useState<"threads" | "thread">();
   const close = () => setDialog(undefined);
   const title = isNew ? "New thread" : (thread?.title ?? channel);
   const isShared = useMember()?.channels.find(({ name }) => name === channel)?.isShared;
@@ -23,6 +23,7 @@ export function ChatHeader({ place }: { place: Place }) {
     isShared && "Memory shared with others",
     title !== channel && channel,
     hasThreads && !threadId && !isNew && "Messages of all threads",
+    thread?.archived && "Archived",
     thread?.model,
     thread?.effort && `${thread.effort} effort`,
     thread?.turnCount && `${thread.turnCount} ${thread.turnCount === 1 ? "turn" : "turns"}`,
@@ -40,7 +41,7 @@ export function ChatHeader({ place }: { place: Place }) {
         <p className="soft small one-line">{facts.filter(Boolean).join(" · ")}</p>
       </div>
       {thread && thread.status !== "new" && (
-        <ChangesLink channel={channel} threadId={thread.id} className="button small">
+        <ChangesLink channel={channel} threadId={thread.id} className="button small quiet">
           Changes
         </ChangesLink>
       )}
@@ -62,9 +63,6 @@ export function ChatHeader({ place }: { place: Place }) {
       >
         <Brain />
       </Link>
-      <IconButton label="Search messages" onClick={() => setDialog("search")}>
-        <Search />
-      </IconButton>
       {thread && (
         <IconButton label="Thread options" onClick={() => setDialog("thread")}>
           <Ellipsis />
@@ -75,7 +73,7 @@ export function ChatHeader({ place }: { place: Place }) {
           <ThreadList place={place} onChoose={close} />
         </Dialog>
       )}
-      {dialog === "search" && <SearchDialog place={place} onClose={close} />}
+
       {dialog === "thread" && thread && <ThreadDialog thread={thread} onClose={close} />}
     </header>
   );

@@ -15,11 +15,14 @@ const isOpen = ({ state }: Message) => state === "queued" || state === "held" ||
 export type History = ReturnType<typeof useHistory>;
 
 /** A stretch of the transcript: the latest messages, or those around one. Paging moves the stretch. */
-export function useHistory({ channel, threadId, isNew }: Place, sought: string | undefined) {
+export function useHistory({ channel, threadId, isNew, isMain }: Place, sought: string | undefined) {
   const [around, moveTo] = useState(sought);
 
   function stretchAround(around: string | undefined) {
-    const input = { path: { channel }, query: { threadId, around, limit: LIMIT } };
+    const input = {
+      path: { channel },
+      query: { threadId, around, limit: LIMIT, main: isMain && !sought ? "true" : undefined },
+    };
     return {
       queryKey: [MESSAGES, input],
       enabled: !isNew,

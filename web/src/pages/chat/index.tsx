@@ -17,7 +17,10 @@ const LAST_CHANNEL = "last-channel";
 export function ChatStartPage() {
   const member = useMember();
   const { channels, error } = useChatChannels();
-  const channel = channels?.find(({ name }) => name === readStored(LAST_CHANNEL)) ?? channels?.[0];
+  const last = readStored(LAST_CHANNEL);
+  // Without a connection there is no list, and the last chat can still be written in.
+  const known = channels ?? ((error || !navigator.onLine) && last ? [{ name: last }] : []);
+  const channel = known.find(({ name }) => name === last) ?? known[0];
   return (
     <Page title="Chat">
       <Failure error={error} />

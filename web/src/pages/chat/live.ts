@@ -8,7 +8,7 @@ import { CHANNELS } from "./place.ts";
 import { follow, type Streams } from "./streams.ts";
 
 const RECONNECT_MS = 1500;
-const CHANGED_BY_TURNS = /^\/api\/(channels\/[^/]+\/messages|messages|threads|approvals)/;
+const CHANGED_BY_TURNS = /^\/api\/(channels\/[^/]+\/messages|messages|threads|approvals|unread)/;
 
 export interface Live {
   streams: Streams;
@@ -36,7 +36,7 @@ export function useLive(channel: string, enabled: boolean): Live {
       source = new EventSource(apiUrl("/api/channels/{channel}/turn-events", { path: { channel } }));
       source.onopen = () => {
         setCutOff(false);
-        setStreams({});
+
         refresh();
       };
       source.addEventListener("turn", ({ data }) => {

@@ -1,3 +1,4 @@
+import { ApiError } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { useMember } from "../../api/viewer.ts";
 
@@ -60,18 +61,27 @@ export function usePlace(channel: string, chosen: string | undefined) {
   const isNew = chosen === NEW_THREAD;
   const threadId = isNew ? undefined : chosen;
   const { agent = channel, exists, isBot, opensThreads, canWrite, canImport, needsThread } = useChannelFacts(channel);
-  const recent = useApi("/api/threads", { query: { channel, limit: 2 } }).data?.threads ?? [];
+  // A single-threaded agent's own page is its main thread. A bot has a thread for each chat.
+  const main = !opensThreads && !isBot && exists !== false ? "true" : undefined;
+  const recent = useApi("/api/threads", { query: { channel, main, limit: 2 } }).data?.threads ?? [];
   const named = useApi("/api/threads/{id}", { path: { id: threadId ?? "" }, enabled: threadId !== undefined });
-  const hasThreads = opensThreads || recent.length > 1;
+  const hasThreads = opensThreads || (!main && recent.length > 1);
   // A bot's only chat is shown as the channel itself, and what is typed there belongs in it.
   const writesTo = threadId ?? (isBot && !hasThreads ? recent[0]?.id : undefined);
   return {
     ...{ channel, agent, threadId, isNew, opensThreads, hasThreads, writesTo, canWrite, canImport },
+    page: chosen,
+    /** Whether it shows the channel without the threads beside its main one. */
+    isMain: main !== undefined && chosen === undefined,
+    /** Whether a message that is written here opens a thread. */
+    opens: isNew || (opensThreads && !threadId),
+    canOpenThread: canWrite && !isBot && exists !== false,
+    isDeleted: named.error instanceof ApiError && named.error.code === "not_found",
     /** Undefined until it is known. A removed channel can still be read. */
     exists,
     /** A member writes to a bot only in a chat that they have with it. */
     lacksThread: needsThread && writesTo === undefined,
-    thread: threadId ? named.data?.thread : hasThreads ? undefined : recent[0],
+    thread: threadId ? named.data?.thread : hasThreads || isNew ? undefined : recent[0],
     error: named.error,
   };
 }

@@ -4,21 +4,14 @@ import { useEffect, useState } from "react";
 import { api } from "../../api/client.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
-import { Time } from "../../ui/format.tsx";
+import { plural, Time } from "../../ui/format.tsx";
 import { Failure } from "../../ui/status.tsx";
-import type { Place } from "./place.ts";
+import { linkToThread, titleOf } from "./thread-link.ts";
 
 const MAX_HITS = 30;
 const PAUSE_MS = 200;
 
-interface Hit {
-  id: string;
-  text: string;
-  threadId?: string;
-  ts: string;
-}
-
-export function SearchDialog({ place: { channel, hasThreads }, onClose }: { place: Place; onClose(): void }) {
+export function SearchDialog({ onClose, onChoose }: { onClose(): void; onChoose?(): void }) {
   const [typed, setTyped] = useState("");
   const [search, setSearch] = useState("");
   useEffect(() => {
@@ -26,31 +19,46 @@ export function SearchDialog({ place: { channel, hasThreads }, onClose }: { plac
     return () => clearTimeout(timer);
   }, [typed]);
 
-  const input = { path: { channel }, query: { q: search, limit: MAX_HITS } };
-  const { data: hits, error } = useQuery({
+  const input = { query: { q: search, limit: MAX_HITS } };
+  const { data, error } = useQuery({
     queryKey: ["search", input],
-    queryFn: async () => (await api("GET", "/api/channels/{channel}/search", input)).hits,
+    queryFn: () => api("GET", "/api/search", input),
     enabled: search !== "",
     placeholderData: keepPreviousData,
   });
 
+  function leave() {
+    onClose();
+    onChoose?.();
+  }
+
   return (
     <Dialog title="Search messages" onClose={onClose}>
-      <Field label={`Words to find in ${channel}`}>
+      <Field label="Words in any message or title">
         <input type="search" maxLength={500} value={typed} onChange={(event) => setTyped(event.target.value)} />
       </Field>
       <Failure error={error} />
       <p className="soft small" role="status">
-        {search && hits ? countOf(hits) : 'Whole words. Put a phrase in "quotes".'}
+        {search && data ? countOf(data.hits.length, data.threads.length) : 'Whole words. Put a phrase in "quotes".'}
       </p>
       {search && (
         <ul className="hits plain-list">
-          {hits?.map(({ id, text, threadId, ts }) => (
+          {data?.threads.map((thread) => (
+            <li key={thread.id}>
+              <Link {...linkToThread(thread)} onClick={leave}>
+                <strong>
+                  <Excerpt text={titleOf(thread)} search={search} />
+                </strong>
+                <span className="soft small">A thread with {thread.channel}</span>
+              </Link>
+            </li>
+          ))}
+          {data?.hits.map(({ id, text, channel, threadId, ts }) => (
             <li key={id}>
-              <Link to="." search={{ thread: hasThreads ? threadId : undefined, message: id }} onClick={onClose}>
+              <Link to="/chat/$channel" params={{ channel }} search={{ thread: threadId, message: id }} onClick={leave}>
                 <Excerpt text={text} search={search} />
                 <span className="soft small">
-                  <Time at={ts} />
+                  {channel} · <Time at={ts} />
                 </span>
               </Link>
             </li>
@@ -61,9 +69,10 @@ export function SearchDialog({ place: { channel, hasThreads }, onClose }: { plac
   );
 }
 
-function countOf({ length }: Hit[]): string {
-  if (length === MAX_HITS) return `The latest ${MAX_HITS} matches. Add a word to find older ones.`;
-  return ["No message has these words.", "1 message"][length] ?? `${length} messages`;
+function countOf(messages: number, threads: number): string {
+  if (messages === MAX_HITS) return `The latest ${MAX_HITS} matches. Add a word to find older ones.`;
+  const found = [threads > 0 && plural(threads, "thread"), messages > 0 && plural(messages, "message")];
+  return found.filter(Boolean).join(" and ") || "Nothing has these words.";
 }
 
 /** The text around the first word of the search. The vault also finds other forms of a word, which go unmarked. */

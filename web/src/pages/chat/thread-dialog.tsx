@@ -6,12 +6,12 @@ import { useAction } from "../../api/hooks.ts";
 import { Button } from "../../ui/button.tsx";
 import { ConfirmButton, ConfirmDialog, Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/field.tsx";
-import { Select } from "../../ui/form.tsx";
+import { ActionButton, Select } from "../../ui/form.tsx";
 import { Failure, Notice } from "../../ui/status.tsx";
 import { EFFORTS } from "../agents/reach-words.ts";
 import { ChangesLink } from "../changes/links.tsx";
 
-/** Renames, resets or deletes a thread, and chooses its model and effort. */
+/** Renames, archives, resets or deletes a thread, and chooses its model and effort. */
 export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): void }) {
   const navigate = useNavigate();
   const path = { id: thread.id };
@@ -73,6 +73,11 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
       <Failure error={choose.error} />
       {isReset && <Notice tone="good">The next message starts afresh.</Notice>}
       <div className="row">
+        <ActionButton
+          action={() => api("PATCH", "/api/threads/{id}", { path, body: { archived: !thread.archived } }).then(onClose)}
+        >
+          {thread.archived ? "Take out of the archive" : "Archive"}
+        </ActionButton>
         <ConfirmButton
           title="Start afresh?"
           detail="The agent begins a new session, without this conversation in view. The messages stay, and it can search them. It also keeps its memory files, its notes and its workspace."

@@ -28,7 +28,7 @@ export function BotAccessButton({ channel }: { channel: string }) {
   const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <Button small aria-label={`Who may use ${channel}`} onClick={() => setOpen(true)}>
+      <Button small aria-label={`Who may use it: ${channel}`} onClick={() => setOpen(true)}>
         Who may use it
       </Button>
       {isOpen && <BotAccess channel={channel} onClose={() => setOpen(false)} />}
@@ -45,7 +45,7 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
   const setPolicy = useAction((policy: Policy) => api("PATCH", ACCESS, { path: { channel }, body: { policy } }));
   return (
     <Dialog title={`Who may use ${channel}`} onClose={onClose}>
-      <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} />
+      <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} hasButtons />
       {query.data?.hasInvitations && <Invite channel={channel} service={form?.service} ask={ask} />}
       <Loaded query={query}>
         {({ policy, people, groups, requests, file, isNextTheOwner }) => (

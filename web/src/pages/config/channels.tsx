@@ -63,6 +63,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
           <SessionsLink channel={name} className="button small" aria-label={`Sessions of ${name}`}>
             Sessions
           </SessionsLink>
+          <MendButton channel={channel} />
           {isBot && <BotAccessButton channel={name} />}
           {hasDeliveries && <DeliveriesButton channel={name} />}
           {!isAgentsOwn(channel) && (
@@ -94,8 +95,28 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
           <code>{hookUrl}</code> <CopyButton text={hookUrl} label={`Copy the address of ${name}`} />
         </p>
       )}
-      <div role="status">{findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} />}</div>
+      <div role="status">
+        {findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} hasButtons />}
+      </div>
       <Failure error={test.error} />
     </Item>
+  );
+}
+
+/** Opens a channel's form, if a check says that it has to be saved anew. */
+export function MendButton({ channel }: { channel: ListedChannel }) {
+  const [isOpen, setOpen] = useState(false);
+  const all = useChannels().data?.channels ?? [];
+  const fault = channel.findings?.find(({ status, fix }) => status === "fail" && fix?.includes("`tandem channel add"));
+  const secret = /token|password/.exec(fault?.detail ?? "")?.[0];
+  return (
+    <>
+      {fault && (
+        <Button small variant="primary" onClick={() => setOpen(true)}>
+          {hasLostAgent(channel) ? "Assign an agent" : secret ? `Replace the ${secret}` : "Mend its set-up"}
+        </Button>
+      )}
+      {isOpen && <ChannelDialog channel={channel} all={all} onAdded={() => {}} onClose={() => setOpen(false)} />}
+    </>
   );
 }

@@ -6,6 +6,7 @@ import { Credentials } from "./credentials.tsx";
 import { Disk } from "./disk.tsx";
 import { Doctor } from "./doctor.tsx";
 import { Original } from "./original.tsx";
+import { Phone } from "./phone.tsx";
 import { Prices } from "./prices.tsx";
 import { Limits } from "./settings.tsx";
 import { Password, SignIns } from "./sign-ins.tsx";
@@ -28,6 +29,7 @@ export function ConfigPage() {
       <Card title="Shared secrets">
         <Variables />
       </Card>
+      <Phone />
       <Password />
       <SignIns />
       <Card title="Connected programs">

@@ -16,7 +16,7 @@ import { useChannelNames } from "../agents/queries.ts";
 import { useActivePeople } from "../people/queries.ts";
 import { SCOPES, scopeWords } from "./scopes.ts";
 
-type Token = Principal & { id: string; created_at: string; expires_at: string };
+type Token = Principal & { id: string; name?: string; created_at: string; expires_at: string };
 type Made = { id: string; token: string };
 
 const MEMBERS_SCOPES = [...MEMBER_SCOPES, "vault:default:read"];
@@ -44,6 +44,7 @@ export function Tokens() {
 
 function TokenItem({
   id,
+  name,
   scopes,
   person,
   channel,
@@ -56,14 +57,14 @@ function TokenItem({
     <Item
       title={
         <>
-          {scopeWords(scopes)} {person && <Badge>{person}</Badge>}
+          {name ?? scopeWords(scopes)} {person && <Badge>{person}</Badge>}
         </>
       }
       actions={
         <ConfirmButton
           small
-          aria-label={`Revoke ${id}`}
-          title={`Revoke the token ${id}?`}
+          aria-label={`Revoke ${name ?? id}`}
+          title={`Revoke the token ${name ?? id}?`}
           detail="Whatever uses it is locked out at once."
           confirm="Revoke"
           action={() => api("DELETE", "/api/tokens/{id}", { path: { id } })}
@@ -73,7 +74,7 @@ function TokenItem({
       }
     >
       <p className="soft small">
-        <code>{id}</code> · From <Time at={created_at} /> until <Time at={expires_at} />
+        {name ? scopeWords(scopes) : <code>{id}</code>} · From <Time at={created_at} /> until <Time at={expires_at} />
         {channel && ` · Only the channel ${channel}`}
         {scopedTags && ` · Only notes tagged ${scopedTags.join(" or ")}`}
       </p>
@@ -92,6 +93,7 @@ function TokenItem({
 
 function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose(): void }) {
   const { values, bind, set } = useChanges({
+    name: "",
     scopes: ["agent:read", "agent:send"],
     person: "",
     channel: "",
@@ -107,6 +109,7 @@ function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose():
     if (scopes.length === 0) throw new Error("Tick at least one thing that the token may do.");
     const tags = tagsIn(values.tags);
     const request = {
+      name: values.name.trim() || undefined,
       scope: scopes.join(" "),
       person: values.person || undefined,
       channel: values.channel || undefined,
@@ -118,6 +121,9 @@ function TokenDialog({ onMade, onClose }: { onMade(made: Made): void; onClose():
 
   return (
     <FormDialog title="Make a token" submit="Make" action={make} onClose={onClose}>
+      <Field label="Name" hint="To tell it from the others.">
+        <input maxLength={200} placeholder="Optional" autoComplete="off" {...bind("name")} />
+      </Field>
       {people.length > 1 && (
         <Field label="For" hint="A person’s token reaches only what is theirs, and ends when they are removed.">
           <Select

@@ -1,9 +1,8 @@
 import { Link } from "@tanstack/react-router";
 import type { Def, ListedChannel } from "../../../../src/http/api/shapes.ts";
-import { api } from "../../api/client.ts";
+
 import { useApi } from "../../api/hooks.ts";
 import { Findings } from "../../ui/findings.tsx";
-import { ActionButton } from "../../ui/form.tsx";
 import { Item, Remark } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";
 import {
@@ -20,6 +19,7 @@ import {
 import { labelOf } from "../agents/reach-words.ts";
 import { ImportedJobItem } from "../agents/schedules.tsx";
 import { BotAccessButton } from "../config/bot-access.tsx";
+import { MendButton } from "../config/channels.tsx";
 import { useBackups } from "../config/upkeep.tsx";
 import { VaultItem } from "../config/vaults.tsx";
 import { UnattendedItem } from "../sessions/unattended.tsx";
@@ -58,13 +58,7 @@ export function NeedsYou() {
       : []),
     ...secrets.map((secret) => <UnreadableSecretItem key={secret.problem} secret={secret} />),
     ...asking.approvals.map((approval) => <ApprovalItem key={approval.id} approval={approval} />),
-    ...held.holds.map((hold) => (
-      <HoldItem
-        key={`${hold.channel} ${hold.reason}`}
-        hold={hold}
-        actions={<HoldActions channel={hold.channel} defs={defined.defs} />}
-      />
-    )),
+    ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} />),
     ...unattended
       .filter((waiting) => !channels.some((channel) => channel.name === waiting.channel && hasLostAgent(channel)))
       .map((waiting) => <UnattendedItem key={`session ${waiting.channel}`} {...waiting} />),
@@ -81,40 +75,19 @@ export function NeedsYou() {
   return <Waiting items={items} error={error} />;
 }
 
-function HoldActions({ channel, defs }: { channel: string; defs: Def[] }) {
-  const agent = useChannels().data?.channels.find(({ name }) => name === channel)?.agent;
-  const def = defs.find(({ name, inService }) => inService && name === agent);
-  return (
-    <>
-      <ActionButton small action={() => api("POST", "/api/holds/retry")}>
-        Try now
-      </ActionButton>
-      {def && (
-        <Link className="button small" to="/agents/$noteId" params={{ noteId: def.noteId }}>
-          Open {def.name}
-        </Link>
-      )}
-      <Link className="button small" to="/config">
-        Open Config
-      </Link>
-    </>
-  );
-}
-
 const troublesOf = ({ findings = [] }: ListedChannel) =>
   findings.filter(({ status, check }) => status === "fail" || check.startsWith("pairing"));
 
 function ChannelItem({ channel }: { channel: ListedChannel }) {
-  const action = hasLostAgent(channel) ? (
-    <Link className="button small" to="/config">
-      Assign an agent
-    </Link>
-  ) : (
-    <BotAccessButton channel={channel.name} />
+  const actions = (
+    <>
+      <MendButton channel={channel} />
+      {channel.isBot && <BotAccessButton channel={channel.name} />}
+    </>
   );
   return (
-    <Item title={`The channel ${channel.name}`} actions={action}>
-      <Findings findings={troublesOf(channel)} />
+    <Item title={`The channel ${channel.name}`} actions={actions}>
+      <Findings findings={troublesOf(channel)} hasButtons />
     </Item>
   );
 }

@@ -45,7 +45,7 @@ export function HoldItem({
   actions,
 }: {
   hold: Hold;
-  actions: ReactNode;
+  actions?: ReactNode;
 }) {
   return (
     <Item
@@ -57,9 +57,9 @@ export function HoldItem({
       }
       actions={actions}
     >
-      <p className="soft small">
-        Since <Time at={since} />. <Reason reason={reason} why={why} />
-      </p>
+      <div className="soft small">
+        Since <Time at={since} />. <Reason {...{ reason, why, channel }} />
+      </div>
     </Item>
   );
 }
@@ -104,9 +104,9 @@ function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss
       }
     >
       <p className="one-line">{preview}</p>
-      <p className="soft small">
-        <Time at={ts} />. <Reason reason={reason} why={why} />
-      </p>
+      <div className="soft small">
+        <Time at={ts} />. <Reason {...{ reason, why, channel }} />
+      </div>
     </Item>
   );
 }

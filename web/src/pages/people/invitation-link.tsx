@@ -2,7 +2,7 @@ import "./people.css";
 import type { Invitation } from "../../../../src/core/ports/access.ts";
 import { CopyButton } from "../../ui/copy-button.tsx";
 
-export function InvitationLink({ url, hint }: Invitation) {
+export function InvitationLink({ url, hint }: Pick<Invitation, "url" | "hint">) {
   return (
     <>
       <div className="row invitation">

@@ -10,7 +10,7 @@ import { useJobs } from "../agents/queries.ts";
 import { ScheduleDialog } from "../agents/schedule-dialog.tsx";
 import { JobItem } from "../agents/schedules.tsx";
 
-/** A member's schedules with all their agents. An owner has theirs on each agent's page. */
+/** The reader's schedules with all their agents. */
 export function SchedulesPage() {
   const [editing, setEditing] = useState<{ agent: string; job?: Job }>();
   const writable = useApi(ME).data?.channels.filter(({ canWrite }) => canWrite) ?? [];

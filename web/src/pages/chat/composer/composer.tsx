@@ -1,17 +1,19 @@
 import "./composer.css";
-import { useQueryClient } from "@tanstack/react-query";
-import { Paperclip, Square, X } from "lucide-react";
-import { type KeyboardEvent, useEffect, useRef } from "react";
+import { Mic, Paperclip, Square, X } from "lucide-react";
+import { type KeyboardEvent, useEffect, useRef, useState } from "react";
 import type { Message } from "../../../../../src/core/message.ts";
 import { api } from "../../../api/client.ts";
 import { useAction } from "../../../api/hooks.ts";
 import { Button, IconButton } from "../../../ui/button.tsx";
+import { ConfirmDialog } from "../../../ui/dialog.tsx";
 import { useFileDrop } from "../../../ui/file-drop.ts";
 import { FilePicker } from "../../../ui/file-picker.tsx";
 import { formatBytes } from "../../../ui/format.tsx";
 import { Failure } from "../../../ui/status.tsx";
 import type { Place } from "../place.ts";
-import { useDraft } from "./draft.ts";
+import { useCommandMenu } from "./command-menu.tsx";
+import { useDictation } from "./dictation.ts";
+import type { Draft } from "./draft.ts";
 import { useWarmUp } from "./warm-up.ts";
 
 /** Safari ends a composition before it reports the key, which then has only this code to show for it. */
@@ -22,23 +24,29 @@ interface ComposerProps {
   /** The messages that wait or run. */
   open: Message[];
   takesFocus: boolean;
-  onSent(threadId: string): void;
+  draft: Draft;
+  /** `steers` names the thread whose running turn is to hear the text at once. */
+  onSend(steers?: string): void;
 }
 
 /** A phone's keyboard has no Shift+Enter, and covers half the screen when it comes unasked. */
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
-export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
-  const { channel, threadId, agent } = place;
-  const client = useQueryClient();
-  const draft = useDraft(channel, threadId);
+export function Composer({ place, open, takesFocus, draft, onSend }: ComposerProps) {
+  const { agent } = place;
   useWarmUp(place, draft.isEmpty);
   const isDropping = useFileDrop(draft.attach);
-  const stop = useAction(() => api("POST", "/api/channels/{channel}/stop", { path: { channel }, body: { threadId } }));
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const running = open.findLast(({ state }) => state === "running");
-  const cannotSend = draft.isEmpty || draft.isRestoring || draft.send.isPending;
+  const working = [
+    ...new Map(open.filter(({ state }) => state === "running").map((one) => [one.threadId, one])).values(),
+  ];
+  const cannotSend = draft.isEmpty || draft.isRestoring;
+  const dictation = useDictation(draft);
+  const commands = useCommandMenu(draft.text, (text) => {
+    draft.setText(text);
+    box.current?.focus();
+  });
 
   useEffect(() => {
     if (takesFocus && !isTouch()) box.current?.focus();
@@ -47,19 +55,13 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
   function send(steers?: string) {
     if (cannotSend) return;
     box.current?.focus();
-    draft.send.mutate(
-      { steers, into: place.writesTo },
-      {
-        onSuccess(sent) {
-          onSent(sent.threadId);
-          client.invalidateQueries();
-        },
-      },
-    );
+    onSend(steers);
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    if (event.key !== "Enter" || event.nativeEvent.isComposing || event.keyCode === COMPOSING_KEY) return;
+    if (event.nativeEvent.isComposing || event.keyCode === COMPOSING_KEY) return;
+    if (commands.onKeyDown(event)) return event.preventDefault();
+    if (event.key !== "Enter") return;
     if (event.shiftKey || (isTouch() && !event.ctrlKey && !event.metaKey)) return;
     event.preventDefault();
     send();
@@ -67,7 +69,8 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
 
   return (
     <>
-      <Failure error={draft.error ?? stop.error} />
+      <Failure error={draft.problem ?? dictation.error} />
+      {commands.menu}
       <div className={`composer ${isDropping ? "dropping" : ""}`}>
         {draft.attachments.length > 0 && (
           <ul className="row plain-list" aria-label="Attached files">
@@ -85,7 +88,7 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
         <textarea
           ref={box}
           aria-label="Message"
-          placeholder={place.opensThreads && !threadId ? `Start a thread with ${agent}` : `Message ${agent}`}
+          placeholder={place.opens ? `Start a thread with ${agent}` : `Message ${agent}`}
           value={draft.text}
           onChange={(event) => draft.setText(event.target.value)}
           onKeyDown={onKeyDown}
@@ -100,26 +103,67 @@ export function Composer({ place, open, takesFocus, onSent }: ComposerProps) {
           <IconButton label="Attach files" onClick={() => picker.current?.click()}>
             <Paperclip />
           </IconButton>
-          <span className="soft small one-line">{isDropping && "Drop to attach"}</span>
-          {running && (
-            <Button busy={stop.isPending} onClick={() => stop.mutate()}>
-              <Square fill="currentColor" transform="scale(0.7)" /> Stop
-            </Button>
+          {dictation.isAvailable && (
+            <IconButton
+              label={dictation.isRecording ? "End the dictation" : "Dictate"}
+              className={dictation.isRecording ? "recording" : ""}
+              busy={dictation.isTranscribing}
+              onClick={dictation.toggle}
+            >
+              <Mic />
+            </IconButton>
           )}
-          {running && draft.text.trim() && draft.attachments.length === 0 && (
+          <span className="soft small one-line">
+            {isDropping
+              ? "Drop to attach"
+              : dictation.isRecording
+                ? "Listening…"
+                : dictation.isTranscribing && "Writing it down…"}
+          </span>
+          {working.length > 0 && <StopButton working={working} />}
+          {working.length === 1 && draft.text.trim() && draft.attachments.length === 0 && (
             <Button
               title="Add this to the running turn, rather than after it"
               busy={cannotSend}
-              onClick={() => send(running.threadId)}
+              onClick={() => send(working[0]?.threadId)}
             >
               Steer
             </Button>
           )}
           <Button variant="primary" busy={cannotSend} onClick={() => send()}>
-            {draft.send.isPending ? "Sending…" : "Send"}
+            Send
           </Button>
         </div>
       </div>
+    </>
+  );
+}
+
+/** Stops the turns that are on screen, one in each thread. If there are several, it asks first. */
+function StopButton({ working }: { working: Message[] }) {
+  const [isAsking, setAsking] = useState(false);
+  const action = () =>
+    Promise.all(
+      working.map(({ channel, threadId }) =>
+        api("POST", "/api/channels/{channel}/stop", { path: { channel }, body: { threadId } }),
+      ),
+    );
+  const stop = useAction(action);
+  return (
+    <>
+      <Failure error={stop.error} />
+      <Button busy={stop.isPending} onClick={() => (working.length > 1 ? setAsking(true) : stop.mutate())}>
+        <Square fill="currentColor" transform="scale(0.7)" /> Stop
+      </Button>
+      {isAsking && (
+        <ConfirmDialog
+          title={`Stop ${working.length} threads?`}
+          detail="To stop only one, open its thread."
+          confirm="Stop them all"
+          action={action}
+          onClose={() => setAsking(false)}
+        />
+      )}
     </>
   );
 }

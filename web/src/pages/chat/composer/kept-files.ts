@@ -41,3 +41,17 @@ export function keepFiles(draft: string, attachments: Attachment[]): Promise<voi
     for (const one of attachments) if (!kept.includes(one.key)) store.put(one, [draft, one.key]);
   }).catch(() => {});
 }
+
+/** A file as a request carries it. */
+export function encode(file: File): Promise<{ name: string; mimeType?: string; base64: string }> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => {
+      const url = String(reader.result);
+      resolve({ name: file.name, mimeType: file.type || undefined, base64: url.split(",")[1] ?? "" });
+    };
+    reader.onerror = () =>
+      reject(new Error(`${file.name} cannot be read. It may be a folder, or have moved. Remove it.`));
+    reader.readAsDataURL(file);
+  });
+}

@@ -1,16 +1,18 @@
 import { Link } from "@tanstack/react-router";
 import { History } from "lucide-react";
 import { memo } from "react";
+import { parseCommand, withoutShellCommands } from "../../../../../src/core/commands.ts";
 import type { ListedMessage } from "../../../../../src/http/api/shapes.ts";
 import { api } from "../../../api/client.ts";
 import { useAction } from "../../../api/hooks.ts";
-import { useCanWrite } from "../../../api/viewer.ts";
+import { useCanWrite, useSelf } from "../../../api/viewer.ts";
 import { Button, IconButton } from "../../../ui/button.tsx";
 import { CodeBlock } from "../../../ui/code-block.tsx";
 import { CopyButton } from "../../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../../ui/format.tsx";
 import { Markdown } from "../../../ui/markdown.tsx";
 import { Badge, Failure, Notice } from "../../../ui/status.tsx";
+import { toolName } from "../../../ui/tool-input.tsx";
 import { TurnFiles } from "../../changes/links.tsx";
 import { Files } from "./files.tsx";
 import { Fold } from "./fold.tsx";
@@ -37,7 +39,9 @@ const rowAttributes = ({ message, isSought }: Row) => ({
 
 export const InboundRow = memo(function InboundRow(row: Row & { showsTools: boolean; linksThread: boolean }) {
   const { id, channel, ts, threadId, state = "queued", reason, why, usage, files, toolCalls } = row.message;
-  const { text, data } = splitUntrusted(row.message);
+  const { text: typed, data } = splitUntrusted(row.message);
+  const steering = row.message.steers ? parseCommand(typed)?.argument : undefined;
+  const text = steering ?? typed;
   const { words, tone, action } = STATES[state];
   const { name, isAgent } = useSender(row.message);
   const canWrite = useCanWrite(channel);
@@ -58,6 +62,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
       <Files files={files} />
       <div className="meta">
         <Time at={ts} />
+        {steering && <Badge tone="info">Steering</Badge>}
         {state === "answered" ? <span>{words}</span> : <Badge tone={tone}>{words}</Badge>}
         {usage && <span>{formatCost(usage.costUsd)}</span>}
         {row.linksThread && (
@@ -70,13 +75,13 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
       </div>
       {reason && tone !== "plain" && (
         <Notice tone={tone}>
-          <Reason reason={reason} why={why} />
+          <Reason {...{ reason, why, channel, threadId }} />
         </Notice>
       )}
       {reason && tone === "plain" && (
-        <p className="soft small">
-          <Reason reason={reason} why={why} />
-        </p>
+        <div className="soft small">
+          <Reason {...{ reason, why, channel, threadId }} />
+        </div>
       )}
       {row.showsTools && toolCalls && <FoldedTools id={id} count={toolCalls} />}
       {row.endsTurn && <TurnChanges turn={row.endsTurn} />}
@@ -85,8 +90,8 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
 });
 
 export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
-  const { sender, ts, inReplyTo, files, parts, partial } = row.message;
-  const { text } = row.message;
+  const { sender, ts, inReplyTo, files, parts, partial, hasPassed } = row.message;
+  const text = hasPassed === undefined ? row.message.text : withoutShellCommands(row.message.text);
   const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
   return (
     <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>
@@ -97,6 +102,7 @@ export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string;
       {row.endsTurn && <TurnChanges turn={row.endsTurn} />}
       <div className="meta">
         <Time at={ts} />
+        {hasPassed && <Badge tone="good">This is over</Badge>}
         {partial && <Badge tone="plain">Unfinished</Badge>}
         <CopyButton text={text} label="Copy message" />
         {inReplyTo && <TimelineButton onClick={() => row.openTimeline(inReplyTo)} />}
@@ -105,14 +111,29 @@ export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string;
   );
 });
 
-/** An approval or a question that is over. The tool calls and the timeline say how it ended. */
-export function RequestRow({ text }: { text: string }) {
+/** An approval or a question that is over, and how it ended. */
+export function RequestRow({ text, request }: ListedMessage) {
+  const self = useSelf();
   const [opening = "", ...rest] = text.split("\n\n");
   return (
-    <Fold summary={<span className="one-line">{opening.replace(/:$/, "")}</span>}>
-      <Markdown text={rest.join("\n\n")} />
+    <Fold
+      summary={<span className="one-line">{request ? outcomeOf(request, self?.name) : opening.replace(/:$/, "")}</span>}
+    >
+      <Markdown text={rest.filter((paragraph) => !/^Answer (with |`\/allow)/.test(paragraph)).join("\n\n")} />
     </Fold>
   );
+}
+
+function outcomeOf(
+  { agent, tool, state, decidedBy = "Someone" }: NonNullable<ListedMessage["request"]>,
+  self?: string,
+): string {
+  const isQuestion = tool === "AskUserQuestion";
+  const what = isQuestion ? `${agent}’s question` : `${agent}’s use of ${toolName(tool)}`;
+  if (state === "pending") return `Waiting: ${what}`;
+  if (state === "expired") return `Not answered: ${what}`;
+  const verb = isQuestion ? { allowed: "answered", denied: "skipped" }[state] : state;
+  return `${decidedBy === self ? YOU : decidedBy} ${verb} ${what}`;
 }
 
 function TurnChanges({ turn }: { turn: ListedMessage }) {

@@ -27,6 +27,7 @@ export function useSender({
   // Until they are renamed, the first owner has only their id for a name.
   if (service) return { name: `${person && person !== FIRST_OWNER ? person : name} on ${service}`, isAgent: false };
   if (sender === "automation") return { name: "Automated", isAgent: false };
+  if (sender === "terminal") return { name: "In a terminal", isAgent: false };
   if (sender === "background") return { name: "Background work", isAgent: false };
   if (sender !== "operator" && sender !== person) return { name: sender, isAgent: false };
   return { name: !person || !self || person === self.name ? YOU : person, isAgent: false };

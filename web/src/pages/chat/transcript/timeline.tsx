@@ -1,14 +1,13 @@
 import { Link } from "@tanstack/react-router";
 import { createElement, type ReactNode } from "react";
+import { withoutShellCommands } from "../../../../../src/core/commands.ts";
 import type { TimelineEntry } from "../../../../../src/core/events.ts";
-import { useMember } from "../../../api/viewer.ts";
 import { Dialog } from "../../../ui/dialog.tsx";
 import { formatCost, Time } from "../../../ui/format.tsx";
 import { Loaded } from "../../../ui/status.tsx";
 import { toolName } from "../../../ui/tool-input.tsx";
 import { withLabels } from "../../agents/reach-words.ts";
 import { useTimeline } from "./entries.ts";
-import { withoutShellCommands } from "./reason.tsx";
 import { STATES } from "./states.ts";
 
 const APPROVALS = { pending: "Asked", allowed: "Allowed", denied: "Denied", expired: "Got no answer" };
@@ -38,16 +37,14 @@ export function TimelineDialog({ id, onClose }: { id: string; onClose(): void })
 
 function Line({ entry, since, onLeave }: { entry: TimelineEntry; since: string; onLeave(): void }) {
   const [what, detail] = describe(entry, onLeave);
-  const member = useMember();
+
   const seconds = (Date.parse(entry.at) - Date.parse(since)) / 1000;
   return (
     <li>
       <span className="soft small">{seconds < 600 ? `+${seconds.toFixed(1)} s` : <Time at={entry.at} />}</span>
       <div>
         {what}
-        {detail && (
-          <p className="soft small">{member && entry.kind === "state" ? withoutShellCommands(detail) : detail}</p>
-        )}
+        {detail && <p className="soft small">{entry.kind === "state" ? withoutShellCommands(detail) : detail}</p>}
       </div>
     </li>
   );

@@ -1,7 +1,7 @@
 import { Check, Ellipsis, X } from "lucide-react";
 import { CodeBlock } from "../../../ui/code-block.tsx";
 import { Failure } from "../../../ui/status.tsx";
-import { ToolInput, toolName } from "../../../ui/tool-input.tsx";
+import { readCall } from "./calls.tsx";
 import { type ToolCall, toolCallsIn, useTimeline } from "./entries.ts";
 import { Fold } from "./fold.tsx";
 
@@ -31,10 +31,10 @@ function ToolCalls({ id }: { id: string }) {
 type CallProps = Omit<ToolCall, "result"> & { ok?: boolean; timelineOf?: string };
 
 export function Call({ id, tool, input, ok, timelineOf }: CallProps) {
-  const { gist, parsed } = readInput(input);
+  const { verb, gist, body, resultLabel } = readCall(tool, input);
   const summary = (
     <>
-      <strong className="one-line">{toolName(tool)}</strong>
+      <strong className="one-line">{verb}</strong>
       <code className="one-line">{gist}</code>
       {ok === undefined && <Ellipsis aria-label="No result" />}
       {ok !== undefined && (ok ? <Check aria-label="Done" /> : <X className="failed" aria-label="Failed" />)}
@@ -42,29 +42,16 @@ export function Call({ id, tool, input, ok, timelineOf }: CallProps) {
   );
   return (
     <Fold summary={summary}>
-      <ToolInput input={parsed} />
-      {timelineOf && <Result callId={id} timelineOf={timelineOf} />}
+      {body}
+      {timelineOf && (resultLabel || ok === false) && (
+        <Result callId={id} timelineOf={timelineOf} label={resultLabel} />
+      )}
     </Fold>
   );
 }
 
-function Result({ callId, timelineOf }: { callId: string; timelineOf: string }) {
+function Result({ callId, timelineOf, label }: { callId: string; timelineOf: string; label?: string }) {
   const { data, error } = useTimeline(timelineOf);
   const result = data && toolCallsIn(data.timeline).find(({ id }) => id === callId)?.result;
-  return result ? (
-    <CodeBlock code={result.preview} label={result.ok ? "Result" : "Error"} />
-  ) : (
-    <Failure error={error} />
-  );
-}
-
-/** A tool's first text argument says most about the call. A long input is cut short, and is then no longer JSON. */
-function readInput(input: string): { gist: string; parsed: unknown } {
-  try {
-    const parsed = JSON.parse(input);
-    const gist = Object.values(parsed).find((value) => typeof value === "string") ?? "";
-    return { gist, parsed };
-  } catch {
-    return { gist: input, parsed: input };
-  }
+  return result ? <CodeBlock code={result.preview} label={result.ok ? label : "Error"} /> : <Failure error={error} />;
 }

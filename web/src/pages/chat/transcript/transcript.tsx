@@ -1,7 +1,7 @@
 import "./transcript.css";
-import { useState } from "react";
+import { Fragment, useState } from "react";
 import type { Message } from "../../../../../src/core/message.ts";
-import type { PendingApproval } from "../../../../../src/http/api/shapes.ts";
+import type { ListedMessage, PendingApproval } from "../../../../../src/http/api/shapes.ts";
 import { Button } from "../../../ui/button.tsx";
 import type { History } from "../history.ts";
 import type { Place } from "../place.ts";
@@ -36,6 +36,25 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
   const isRepeat = ({ id, sender, text }: Message) =>
     sender === "tandem" && id !== sought && shownElsewhere.some((words) => text.includes(words));
 
+  function rowOf(message: ListedMessage) {
+    if (isRepeat(message)) return null;
+    if (message.asks && message.id !== sought) return <RequestRow {...message} />;
+    const row = { message, openTimeline, isSought: message.id === sought, endsTurn: turnEndingAt(message) };
+    return message.direction === "inbound" ? (
+      <InboundRow
+        {...row}
+        showsTools={message.state !== "running" && !lastReplies.has(message.id)}
+        linksThread={place.hasThreads && !place.threadId}
+      />
+    ) : (
+      <OutboundRow
+        {...row}
+        agent={place.agent}
+        toolCalls={isReply(message) ? undrawnCalls(message.inReplyTo) : undefined}
+      />
+    );
+  }
+
   return (
     <>
       {hasEarlier && (
@@ -43,26 +62,12 @@ export function Transcript({ history, approvals, place, sought }: TranscriptProp
           Earlier messages
         </Button>
       )}
-      {messages.map((message) => {
-        if (isRepeat(message)) return null;
-        if (message.asks && message.id !== sought) return <RequestRow key={message.id} text={message.text} />;
-        const row = { message, openTimeline, isSought: message.id === sought, endsTurn: turnEndingAt(message) };
-        return message.direction === "inbound" ? (
-          <InboundRow
-            key={message.id}
-            {...row}
-            showsTools={message.state !== "running" && !lastReplies.has(message.id)}
-            linksThread={place.hasThreads && !place.threadId}
-          />
-        ) : (
-          <OutboundRow
-            key={message.id}
-            {...row}
-            agent={place.agent}
-            toolCalls={isReply(message) ? undrawnCalls(message.inReplyTo) : undefined}
-          />
-        );
-      })}
+      {messages.map((message) => (
+        <Fragment key={message.id}>
+          {rowOf(message)}
+          {message.endsSession && <p className="divider">Started afresh</p>}
+        </Fragment>
+      ))}
       {hasLater && (
         <Button small variant="quiet" onClick={() => moveTo(messages.at(-1)?.id)}>
           Later messages

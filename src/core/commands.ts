@@ -1,6 +1,4 @@
-import { type Inbound, textOf } from "./rows.ts";
-
-const COMMANDS = {
+export const COMMANDS = {
   stop: { argument: "", does: "stops the running turn" },
   steer: { argument: "TEXT", does: "adds to the running turn" },
   plan: { argument: "[TEXT]", does: "asks for a plan, and changes nothing until you say yes" },
@@ -47,8 +45,10 @@ function isCommandName(name: string): name is Command["name"] {
   return Object.hasOwn(COMMANDS, name);
 }
 
-/** A message's words for Claude: all of it, but for a leading `/steer` or `/plan`. */
-export function wordsOf(inbound: Inbound): string {
-  const text = textOf(inbound);
-  return inbound.task === "steer" || inbound.task === "plan" ? (parseCommand(text)?.argument ?? text) : text;
-}
+/** Leaves out the sentences that name a command of Tandem's, for someone who has no shell at hand. */
+export const withoutShellCommands = (text: string) =>
+  text
+    .split(/(?<=[.!?] |\n)/)
+    .filter((sentence) => !/`tandem [^`]*`/.test(sentence))
+    .join("")
+    .trim();

@@ -1,5 +1,5 @@
-import { readStored, writeStored } from "../../../ui/stored.ts";
-import { randomId } from "./attachments.ts";
+import { readStored, writeStored } from "../../ui/stored.ts";
+import { randomId } from "../chat/composer/attachments.ts";
 
 /** A send that seemed to fail may have arrived. The same content goes again under the same id, and is one message. */
 export async function sendOnce<Sent>(
