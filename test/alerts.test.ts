@@ -108,10 +108,44 @@ slowTest(
     const asking = await write("careful", ASK);
     await arrival(owner, /Which\?/);
     await poll(() => tandem.sql("select lane from work where lane like 'chat:%'")).toEqual([]);
+    owner.write("something else");
+    await arrival(owner, /echo: something else/);
     owner.write("2");
     expect((await tandem.outcome(asking.id)).replies[0].text).toContain("Coffee");
+    expect(await tandem.messages("careful")).toContainEqual(
+      expect.objectContaining({ direction: "inbound", text: "2" }),
+    );
     owner.write("again");
     await arrival(owner, /echo: again/);
     expect(tandem.model.calls.at(-1).json).not.toContain("touch made");
+  },
+);
+
+slowTest(
+  "a webhook's answer is pushed, and a message that has waited is no verdict and goes as nobody else's",
+  async () => {
+    await using setup = await start();
+    const { tandem, app, write, subscribe } = setup;
+    const phone = await subscribe();
+    const secret = "a-made-up-secret-of-some-length";
+    await tandem.api("POST", "/api/channels", {
+      name: "ci",
+      transport: "webhook",
+      config: { agent: "assistant", secret },
+    });
+    await tandem.api("POST", "/hooks/ci", { build: "red" }, secret);
+    await poll(() => phone.pushes).toMatchObject([{ path: expect.stringMatching(/^chat\/ci/) }]);
+
+    const waiting = async () => (await app("GET", "/api/approvals")).approvals;
+    for (const [asking, late] of [
+      ["RUN touch made", "/allow"],
+      [ASK, "also check the weather"],
+    ]) {
+      const { threadId } = await write("careful", asking, { newThread: true });
+      await poll(waiting).toContainEqual(expect.objectContaining({ threadId }));
+      await write("careful", late, { threadId, ageMs: 600_000 });
+    }
+    expect(await waiting()).toHaveLength(2);
+    expect(await write("assistant", "not mine", { writer: "ada-123456" })).toMatchObject({ code: "unauthorized" });
   },
 );

@@ -95,7 +95,7 @@ test("an agent that has the folder in its sandbox makes no agent there, and inst
   await tandem.api("DELETE", "/api/agent-vaults/open?force=true");
 });
 
-test("what a turn did to notes is listed and taken back, in each kind of vault", async () => {
+slowTest("what a turn did to notes is listed and taken back, in each kind of vault", async () => {
   const { tandem } = shared;
   using folder = scratchFolder();
   await using remote = await startRemoteVault({ name: "far" });

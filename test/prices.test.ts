@@ -9,6 +9,7 @@ import { say } from "../src/demo/moves.ts";
 import { prompt, startGateway } from "./support/gateway-rig.ts";
 import { startModel } from "./support/model.ts";
 import { scratchFolder } from "./support/scratch.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 /** Each kind of token comes in another number, so that two wrong rates do not cancel out. */
 const tokens = (scale) => ({
@@ -82,25 +83,28 @@ async function startClaude() {
   return { control, compare, [Symbol.asyncDispose]: () => resources.disposeAsync() };
 }
 
-test("Tandem counts what the pinned CLI counts, for every built-in model and every model that the CLI offers", async () => {
-  await using claude = await startClaude();
-  const { models } = await claude.control({ subtype: "initialize" });
-  const offered = models.map(({ value }) => value);
-  expect(offered).toContain("default");
-  for (const alias of [...offered, "best", "opusplan", "sonnet[1m]"]) {
-    expect(Object.keys(BUILT_IN_PRICES)).toContain(await claude.compare(alias, tokens(1)));
-  }
-  for (const name of Object.keys(BUILT_IN_PRICES)) {
-    expect(await claude.compare(name, tokens(1), { ...tokens(1800), ...SURCHARGES })).toBe(name);
-  }
+slowTest(
+  "Tandem counts what the pinned CLI counts, for every built-in model and every model that the CLI offers",
+  async () => {
+    await using claude = await startClaude();
+    const { models } = await claude.control({ subtype: "initialize" });
+    const offered = models.map(({ value }) => value);
+    expect(offered).toContain("default");
+    for (const alias of [...offered, "best", "opusplan", "sonnet[1m]"]) {
+      expect(Object.keys(BUILT_IN_PRICES)).toContain(await claude.compare(alias, tokens(1)));
+    }
+    for (const name of Object.keys(BUILT_IN_PRICES)) {
+      expect(await claude.compare(name, tokens(1), { ...tokens(1800), ...SURCHARGES })).toBe(name);
+    }
 
-  // A prompt is long from 100,001 tokens on, and each iteration has its own.
-  const iteration = (scale, fields = {}) => ({ type: "message", ...tokens(scale), ...fields });
-  const searching = { ...tokens(360), iterations: [iteration(120), iteration(240)] };
-  await claude.compare("claude-haiku-5-5", tokens(200), { ...tokens(200), input_tokens: 20_201 }, searching);
-  const advice = iteration(7, { type: "advisor_message", model: "claude-fable-5-2" });
-  await claude.compare("claude-opus-5-6", { ...tokens(1), ...SURCHARGES, iterations: [advice, iteration(1)] });
-});
+    // A prompt is long from 100,001 tokens on, and each iteration has its own.
+    const iteration = (scale, fields = {}) => ({ type: "message", ...tokens(scale), ...fields });
+    const searching = { ...tokens(360), iterations: [iteration(120), iteration(240)] };
+    await claude.compare("claude-haiku-5-5", tokens(200), { ...tokens(200), input_tokens: 20_201 }, searching);
+    const advice = iteration(7, { type: "advisor_message", model: "claude-fable-5-2" });
+    await claude.compare("claude-opus-5-6", { ...tokens(1), ...SURCHARGES, iterations: [advice, iteration(1)] });
+  },
+);
 
 test.each([
   ["the built-in prices", {}],

@@ -9,9 +9,10 @@ import { withoutShellCommands } from "../core/commands.ts";
 import type { PushNews } from "../core/push-news.ts";
 import { oneLine } from "../core/text.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
-import { type Db, type Row, type Tx, transact } from "../db/database.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
+import { transactIn } from "../db/scoped-writes.ts";
 import { readSettings } from "../db/settings.ts";
-import { type Basics, backoffMs, workerOf } from "../queue/lanes.ts";
+import { type Basics, backoffMs, WORK_SCOPE, workerOf } from "../queue/lanes.ts";
 import type { Push } from "./push.ts";
 
 const MOST_TRIES = 4;
@@ -33,7 +34,7 @@ export function createAlertWorker({
   push,
   publicUrl,
 }: Basics<"db" | "lanes"> & { push: Push; publicUrl?: URL }) {
-  /** A request goes whole, to be answered there. Of an answer, no word goes to a service in which it was not asked for. */
+  /** Passes on a request in full, to be answered there. For an answer it only says that there is one, so that the chat app's service does not get it. */
   async function tellInChat(tx: Tx, { message, request, title, body, path }: Alert, about: string): Promise<void> {
     const { id, audience, in_reply_to } = message;
     const chosen = audience === FIRST_OWNER ? (await readSettings(tx)).noticeChannel : null;
@@ -64,14 +65,14 @@ export function createAlertWorker({
       }
       const alert = await alertFor(db, work.owner);
       if (!alert || !(isReminder || (await isUnread(db, alert.message))))
-        return transact(db, (tx) =>
+        return transactIn(db, WORK_SCOPE, (tx) =>
           alert?.request ? again(tx, { isReminder: true }, REMINDER_MS) : lanes.finish(tx, work),
         );
       const { message, request, ...news } = alert;
       const unread = (await listUnread(db, message.audience)).length;
       const until = new Date(request?.expires_at ?? Date.now() + LIFE_MS);
       const outcomes = await push.send({ person: message.audience }, { ...news, unread }, until);
-      await transact(db, async (tx) => {
+      await transactIn(db, WORK_SCOPE, async (tx) => {
         const isTaken = outcomes.includes("taken");
         if (!isTaken && outcomes.includes("down") && tries + 1 < MOST_TRIES)
           return again(tx, { tries: tries + 1 }, backoffMs(tries + 1));

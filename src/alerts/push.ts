@@ -9,6 +9,7 @@ import { readMark, saveMark } from "../db/settings.ts";
 /** Those of Chrome, Firefox, Safari and Edge. A browser names the address, so any other could aim the daemon anywhere. */
 const PUSH_SERVICES =
   /^https:\/\/((fcm|android)\.googleapis\.com|jmt17\.google\.com|[\w.-]+\.(push\.services\.mozilla\.com|push\.apple\.com|notify\.windows\.com))$/;
+const KEYS = "push-keys";
 const TIMEOUT_MS = 10_000;
 /** Whom a push service may write to. Apple refuses a local address here. */
 const NO_CONTACT = "mailto:tandem@example.com";
@@ -55,14 +56,11 @@ export function createPush({ db, log, publicUrl, pushUrl }: PushDeps) {
 
   /** Made once, since other keys would orphan every subscription. */
   async function vapidKeys(): Promise<{ publicKey: string; privateKey: string }> {
-    const { generateVAPIDKeys } = await library();
-    return transact(db, async (tx) => {
-      const stored = await readMark(tx, "push-keys");
-      if (stored) return JSON.parse(stored);
-      const made = generateVAPIDKeys();
-      await saveMark(tx, "push-keys", JSON.stringify(made));
-      return made;
-    });
+    const stored = await readMark(db, KEYS);
+    if (stored) return JSON.parse(stored);
+    const made = JSON.stringify((await library()).generateVAPIDKeys());
+    await transact(db, async (tx) => (await readMark(tx, KEYS)) ?? saveMark(tx, KEYS, made));
+    return vapidKeys();
   }
 
   async function sendOne(

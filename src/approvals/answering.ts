@@ -56,7 +56,10 @@ export type Answering = ReturnType<typeof createAnswering>;
 /** Gives a person's verdict or answer to the request that they saw, and keeps an answer in the transcript. */
 export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: AnsweringDeps) {
   async function keep(tx: Tx, question: Approval, incoming: Incoming): Promise<void> {
-    const inbound = await enqueuer.store(tx, incoming);
+    // A bot that has only passed the question on may have another agent, which is not to get the answer.
+    const isPassedOn = incoming.channel === question.also_in;
+    const asked = isPassedOn && { ...(await placeToAnswer(tx, question)), chat: undefined, subject: undefined };
+    const inbound = await enqueuer.store(tx, { ...incoming, ...asked });
     if (inbound)
       await conclude(tx, inbound, { event: "answer", reason: { code: "answered-question", agent: question.agent } });
   }
@@ -155,7 +158,9 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
     ): Promise<string> {
       if (from.mayApprove === false) return NOT_LISTED;
       const { id, reason } = decision === "deny" ? await readDenial(tx, argument) : { id: argument, reason: "" };
-      const isMeant = (one: Approval) => fits(one, { decision }) && ["", one.id].includes(id.toLowerCase());
+      // The web app may have kept a message while it was offline. A chat app's times are too coarse to go by.
+      const isMeant = (one: Approval) =>
+        !(from.fromApp && isEarlier(from, one)) && fits(one, { decision }) && ["", one.id].includes(id.toLowerCase());
       const candidates = (await askedOf(tx, from)).filter(isMeant);
       const [approval] = candidates;
       if (!approval) return (await sentToOwner(tx, from)).some(isMeant) ? WITH_THE_OWNER : NOT_WAITING;
@@ -179,8 +184,7 @@ export function createAnswering({ db, outbox, enqueuer, approvals, conclude }: A
         guard(request);
         await approvals.answer(tx, request, decision, person);
         if (decision.decision !== "answer") return;
-        const asker = await loadInbound(tx, request.message_id);
-        const { channel, thread_id: threadId } = (await placesOf(tx, request)).find(isIn(request)) ?? asker;
+        const { channel, threadId } = await placeToAnswer(tx, request);
         const text = "text" in decision ? decision.text : decision.answers.join("\n");
         const from = { source: "answer", sourceId: randomUUID(), ...(await writtenBy(tx, person)) };
         await keep(tx, request, { ...from, channel, audience: request.audience, threadId, text });
@@ -246,6 +250,16 @@ function placesOf(tx: Tx, { message_id }: Approval) {
     .execute();
 }
 
+async function placeToAnswer(tx: Tx, question: Approval) {
+  const { channel, thread_id } =
+    (await placesOf(tx, question)).find(isIn(question)) ?? (await loadInbound(tx, question.message_id));
+  return { channel, threadId: thread_id };
+}
+
+/** Whether a message had been written before a request was made, and so cannot be about it. */
+const isEarlier = ({ extra }: Written, request: Approval) =>
+  extra?.ts !== undefined && Date.parse(extra.ts) < Date.parse(request.created_at);
+
 /** Undefined unless the question was before the person's eyes when they wrote. */
 async function asSeen(tx: Tx, question: Approval, incoming: Written, place: WrittenIn) {
   const { chat, extra = {}, inReplyTo } = incoming;
@@ -262,9 +276,11 @@ async function asSeen(tx: Tx, question: Approval, incoming: Written, place: Writ
     const { message_id: shownAs }: { message_id?: string } = JSON.parse(notice?.extra_json ?? "{}");
     const isLater = Number(extra.message_id) > Number(shownAs);
     const isQuoted = shownAs !== undefined && extra.quote_id === shownAs;
-    return isQuoted || (isLater && extra.quote_id === undefined) ? { question, isQuoted } : undefined;
+    // Other words in a chat to which it was only passed on are for that chat's own agent.
+    const mayAnswer = question.also_in !== incoming.channel || /^\s*(\d+|[a-z])\s*$/i.test(incoming.text);
+    return isQuoted || (isLater && mayAnswer && extra.quote_id === undefined) ? { question, isQuoted } : undefined;
   }
-  if (extra.ts !== undefined && Date.parse(extra.ts) < Date.parse(question.created_at)) return undefined;
+  if (isEarlier(incoming, question)) return undefined;
   const isQuoted = inReplyTo !== undefined && inReplyTo === notice?.id;
   const asking = (await placesOf(tx, question)).filter(isIn(question));
   // A question from another channel's job belongs to no thread here, and shows in the channel's main one.

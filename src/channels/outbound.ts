@@ -23,6 +23,8 @@ import { saveChannelState } from "./state.ts";
 
 const UNSENT = "Tandem failed to send a reply here. Its owner can read it in the web chat.";
 
+const PASSED_ON = "\n\n(This is from the web chat. Your own words count as an answer only in a reply to this message.)";
+
 /** Of a message, it writes only the receipt. */
 const SENT: Scope = { tables: ["work", "events", "unseen", "messages"] };
 
@@ -100,7 +102,7 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
         return transact(db, (tx) => lanes.finish(tx, taken));
       }
       const work = { ...taken, payload };
-      const message = await outgoingOf(db, work.payload);
+      const message = await outgoingOf(db, channelOfLane(work.lane), work.payload);
       if (!message) return transact(db, (tx) => lanes.finish(tx, work));
       const outcome = await sendParts(work, message).catch((error) => {
         if (error instanceof RetryLater || isRefusal(error)) return error;
@@ -163,22 +165,24 @@ async function keepReceipt(
 }
 
 /** Undefined if the message has been deleted meanwhile. */
-async function outgoingOf(db: Db, sending: Sending): Promise<Addressed | undefined> {
+async function outgoingOf(db: Db, channel: string, sending: Sending): Promise<Addressed | undefined> {
   if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [], isNotice: true };
   const row = await findMessage(db, { id: sending.messageId });
   if (!row) return undefined;
   const asked = row.in_reply_to === null ? undefined : await findMessage(db, { id: row.in_reply_to });
+  const request = await requestOf(db, row);
+  const hint = request?.kind === "question" && row.channel !== channel ? PASSED_ON : "";
   return {
     id: row.id,
     audience: row.audience,
-    text: textOf(row),
-    texts: textsIn(partsOf(row)),
+    text: textOf(row) + hint,
+    texts: hint ? undefined : textsIn(partsOf(row)),
     isPartial: row.partial ? true : undefined,
     isNotice: row.sender === TANDEM,
     files: await loadFiles(db, row.id),
     replyTo: sending.replyTo,
     answers: asked?.channel === row.channel ? JSON.parse(asked.extra_json) : undefined,
-    request: await requestOf(db, row),
+    request,
   };
 }
 

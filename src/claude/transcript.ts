@@ -5,11 +5,11 @@ import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { insideHeld } from "../core/files.ts";
 import type { PrivateFolders } from "../core/ports/sandbox.ts";
-import type { Spoken } from "../core/ports/terminal.ts";
+import type { TerminalMessage } from "../core/ports/terminal.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
 import { findCompaction } from "./compaction.ts";
 import { refillInbox } from "./inbox.ts";
-import { hidePrefaces, SPOKEN, spokenIn } from "./spoken.ts";
+import { hidePrefaces, messagesIn, SPOKEN } from "./take-over-transcript.ts";
 
 /** The folder under `projects/` that holds the transcript, whatever the working directory. */
 export const PROJECT = "thread";
@@ -154,8 +154,8 @@ export async function followTranscript(folders: SessionFolders, session: Session
   });
   if (!transcript) return undefined;
   const offsets = new Map([[session.id, laid.length]]);
-  const spoken: Spoken[] = [];
-  /** The session of the last checkpoint. What was laid differs from what is stored, so the first checkpoint replaces that. */
+  const said: TerminalMessage[] = [];
+  /** The session of the last checkpoint. The file has its prefaces hidden, so the first checkpoint replaces the stored transcript. */
   let saved: string | undefined;
   let current: string | undefined;
 
@@ -166,7 +166,7 @@ export async function followTranscript(folders: SessionFolders, session: Session
     offsets.set(id, offset + added.length);
     const found = added.lastIndexOf(SPOKEN);
     if (found < 0) return undefined;
-    for (const one of await spokenIn(added)) spoken.push(one);
+    for (const one of await messagesIn(added)) said.push(one);
     const entry = added.toString("utf8", added.lastIndexOf("\n", found) + 1, added.indexOf("\n", found));
     return TIMESTAMP.exec(entry)?.[1];
   };
@@ -175,7 +175,7 @@ export async function followTranscript(folders: SessionFolders, session: Session
     close: transcript.close,
 
     /** Nothing until something has been said, since a session of bookkeeping alone cannot be resumed. */
-    async checkpoint(): Promise<(Checkpoint & { spoken: Spoken[] }) | undefined> {
+    async checkpoint(): Promise<(Checkpoint & { said: TerminalMessage[] }) | undefined> {
       let latest = "";
       for (const id of await transcript.sessionIds()) {
         const at = (await lastSpokenIn(id)) ?? "";
@@ -185,7 +185,7 @@ export async function followTranscript(folders: SessionFolders, session: Session
       if (current !== saved) transcript.moveTo(current);
       saved = current;
       const checkpoint = await transcript.checkpoint();
-      return checkpoint?.bytes.length ? { ...checkpoint, spoken: spoken.splice(0) } : undefined;
+      return checkpoint?.bytes.length ? { ...checkpoint, said: said.splice(0) } : undefined;
     },
   };
 }

@@ -136,10 +136,12 @@ export function createAccept(deps: AcceptDeps) {
   };
 }
 
-/** A command that names no thread is about the channel, and goes into its latest thread. In the web app, it is about the thread that it is written in. */
+/** A command that names no thread is about the channel, and goes into its latest thread. One that would change a thread does not from the web app, where that thread may be out of sight. */
 async function threadOfCommand(tx: Tx, incoming: Incoming, routing: Routing) {
   const named = (await namedThread(tx, incoming, routing))?.id;
-  const isNamed = [named, incoming.subject, incoming.chat, incoming.newThread, incoming.fromApp].some(Boolean);
+  const { name = "" } = parseCommand(incoming.text) ?? {};
+  const staysOnScreen = incoming.fromApp && (name === "stop" || name in TASKS);
+  const isNamed = [named, incoming.subject, incoming.chat, incoming.newThread, staysOnScreen].some(Boolean);
   return { isNamed, threadId: isNamed ? named : await latestThread(tx, incoming) };
 }
 

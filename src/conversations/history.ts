@@ -3,7 +3,7 @@ import type { Agent } from "../core/agent.ts";
 import type { Audiences } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { StoredEvent, TimelineEntry } from "../core/events.ts";
-import { AGENT, finalText, type Message } from "../core/message.ts";
+import { AGENT, finalText, type Message, TERMINAL } from "../core/message.ts";
 import { firstThatFit } from "../core/pages.ts";
 import { describeReason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
@@ -154,7 +154,7 @@ async function describeMessages(db: Db, rows: Row<"messages">[]): Promise<Messag
   return rows.map((row) => ({
     ...messageFieldsOf(row),
     ...(row.direction === "outbound" && row.sender === AGENT && describeParts(row)),
-    person: row.direction === "inbound" ? names.get(row.person) : undefined,
+    person: row.direction === "inbound" && row.sender !== TERMINAL ? names.get(row.person) : undefined,
     state: row.state ?? undefined,
     ...describeReason(row.reason_json),
     usage: usage.get(row.id),

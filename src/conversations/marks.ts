@@ -7,7 +7,7 @@ import { textOf } from "./rows.ts";
 
 type Marks = z.infer<typeof MessageMarks>;
 
-/** What a screen adds to a page of messages: how each request ended, which notices have passed, and where a session did. */
+/** What a screen adds to a page of messages: how each request ended, which notices have passed, and where a session was reset. */
 export async function marksOn(db: Db, rows: Row<"messages">[]): Promise<Map<string, Marks>> {
   const resets = await db
     .selectFrom("resets")

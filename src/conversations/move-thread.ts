@@ -58,6 +58,7 @@ async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threa
   await updateThread(tx, id)
     .set({ audience, key: twin ? id : key })
     .execute();
+  await tx.deleteFrom("unread").where("thread_id", "=", id).execute();
 
   const messages = tx
     .selectFrom("messages")

@@ -54,7 +54,9 @@ export function createOutbox({ lanes, messages }: { lanes: Lanes; messages: Mess
     // A transport says where a message has appeared once it has sent it.
     const isOwnChat = row.channel === about.channel && about.author === "person";
     if (!hasTransport && !isOwnChat) await markPosted(tx, row);
-    if (!hasTransport) await markUnread(tx, lanes, row, about);
+    // A webhook or a watched folder has a transport, and sends nothing.
+    const isEventsChannel = about.sender === `event:${row.channel}`;
+    if (!hasTransport || isEventsChannel) await markUnread(tx, lanes, row, about);
     await messages.announceMessage(tx, about, row, { isReply, hasFiles: Boolean(post.files?.length) });
     return row;
   }

@@ -22,7 +22,7 @@ const NOT_TYPED = /^(<(local-command|system-reminder|task-notification|bash-|ide
 
 export const isInConversation = ({ uuid, isSidechain }: Entry) => uuid !== undefined && !isSidechain;
 
-export function textsIn({ message }: Entry): string[] {
+export function textsOfEntry({ message }: Entry): string[] {
   const content = message?.content ?? [];
   return typeof content === "string" ? [content] : content.flatMap(({ type, text }) => (type === "text" && text) || []);
 }
@@ -30,7 +30,7 @@ export function textsIn({ message }: Entry): string[] {
 /** What a person typed in this entry, if anything. */
 export function typedIn(entry: Entry): string {
   if (entry.type !== "user" || entry.isMeta || entry.isCompactSummary) return "";
-  const text = textsIn(entry)
+  const text = textsOfEntry(entry)
     .filter((text) => !NOT_TYPED.test(text))
     .join("\n\n");
   if (!text.startsWith("<command-")) return text.trim();

@@ -2,7 +2,7 @@ import { listFiles, textOf } from "../conversations/rows.ts";
 import { isGroup, only } from "../core/audience.ts";
 import { parseCommand } from "../core/commands.ts";
 import { hasCode } from "../core/errors.ts";
-import { AGENT, TANDEM } from "../core/message.ts";
+import { AGENT, TANDEM, TERMINAL } from "../core/message.ts";
 import { type NoteQuery, TAGS } from "../core/ports/vault.ts";
 import { EMBEDDED, noteKey, type Vaults } from "../core/ports/vaults.ts";
 import { localStamp } from "../core/text.ts";
@@ -121,6 +121,8 @@ export function createRecall({ db, vaults }: { db: Db; vaults: Vaults }) {
       .execute();
     const speakerOf = ({ id, direction, sender, person, audience }: Message) => {
       if (direction === "outbound") return sender === AGENT ? "you" : sender;
+      // Such a message comes from a file that the agent can write.
+      if (sender === TERMINAL) return sender;
       // In a group, someone who is no person here writes in the group's name.
       const isKnown =
         byPeople.some(({ message_id }) => message_id === id) && !(isGroup(audience) && person === audience);

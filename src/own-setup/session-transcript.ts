@@ -1,6 +1,6 @@
 import { TandemError } from "../core/errors.ts";
 import { jsonOrNothing } from "../core/parse.ts";
-import { Entry, isInConversation, textsIn, typedIn } from "../core/session-entry.ts";
+import { Entry, isInConversation, textsOfEntry, typedIn } from "../core/session-entry.ts";
 import { decodeText, oneLine } from "../core/text.ts";
 
 /** The entries to keep besides the conversation. All others hold the owner's own account, modes, queue and costs. */
@@ -73,7 +73,8 @@ function exchangesIn(entries: Entry[]): Exchange[] {
   for (const entry of path.reverse()) {
     const [asked, last] = [typedIn(entry), exchanges.at(-1)];
     if (asked) exchanges.push({ asked, answered: "" });
-    else if (last && entry.type === "assistant") last.answered = [last.answered, ...textsIn(entry)].join("\n\n").trim();
+    else if (last && entry.type === "assistant")
+      last.answered = [last.answered, ...textsOfEntry(entry)].join("\n\n").trim();
   }
   return exchanges;
 }

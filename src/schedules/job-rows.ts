@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { textOf } from "../conversations/rows.ts";
 import type { JobSpec } from "../core/job.ts";
 import { AGENT } from "../core/message.ts";
@@ -36,7 +37,9 @@ export async function listRuns(db: Db, job: Job, limit: number) {
   const runs = await db
     .selectFrom("messages")
     .select(["id", "channel", "thread_id", "state", "reason_json", "created_at"])
-    .where((row) => row.and({ source: "job", sender: senderOf(job), audience: job.audience }))
+    // SQLite uses a partial index only for a literal.
+    .where("source", "=", sql.lit("job"))
+    .where((row) => row.and({ sender: senderOf(job), audience: job.audience }))
     .where("created_at", ">=", job.createdAt)
     .orderBy("seq", "desc")
     .limit(limit)

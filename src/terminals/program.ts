@@ -9,7 +9,7 @@ import type { Agent } from "../core/agent.ts";
 import { ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { Spoken, StartProgram, TerminalProgram } from "../core/ports/terminal.ts";
+import type { StartProgram, TerminalMessage, TerminalProgram } from "../core/ports/terminal.ts";
 import type { Checkpoint, ReadFile } from "../core/ports/turn.ts";
 import { loginCommand, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
@@ -31,7 +31,7 @@ interface ProgramDeps {
 /** A thread whose lane a terminal has. */
 export interface HeldThread {
   row: Row<"threads">;
-  commit(checkpoint: Checkpoint & { spoken: Spoken[] }): Promise<void>;
+  commit(checkpoint: Checkpoint & { said: TerminalMessage[] }): Promise<void>;
 }
 
 /** Runs a terminal's program to its end: interactive Claude Code on a thread, or else a shell. */

@@ -7,8 +7,8 @@ import { type Row, type Tx, transact } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import { saveCheckpoint } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
+import { type KeepDeps, keepMessages } from "./keep-messages.ts";
 import { everySecond, type HeldThread } from "./program.ts";
-import { keepSpoken, type SpokenDeps } from "./spoken.ts";
 import type { Terminal } from "./terminal.ts";
 
 const KEY = "take-over:";
@@ -18,7 +18,7 @@ const RECHECK_MS = 60_000;
 
 type SessionState = Pick<Row<"threads">, "session_id" | "session_bytes">;
 
-interface TakeOverDeps extends Basics<"db" | "lanes">, SpokenDeps {
+interface TakeOverDeps extends Basics<"db" | "lanes">, KeepDeps {
   outbox: Outbox;
   placement: Placement;
 }
@@ -76,7 +76,7 @@ export function createTakeOvers(deps: TakeOverDeps) {
         await saveCheckpoint(tx, threadId, checkpoint);
         await updateThread(tx, threadId).set({ last_turn_at: new Date().toISOString() }).execute();
         const thread = await loadThread(tx, threadId);
-        await keepSpoken(tx, deps, thread, checkpoint.spoken);
+        await keepMessages(tx, deps, thread, checkpoint.said);
         session = thread;
       });
 

@@ -24,22 +24,25 @@ function script(words, notes, final, isReady = () => true) {
   };
 }
 
-test.concurrent("a draft and its stop button outlast a silent tool call, and a stop leaves what was said", async () => {
-  const drafts = ["", "Looking.\n\nStill looking."];
-  const steps = ["RUN sleep 300", "SAY Looking. | RUN true | SAY Still looking. | RUN sleep 300"];
-  const outlasts = async (text, at) => {
-    const { bot, owner } = await rig.addBot();
-    owner.write(`STEPS ${steps[at]}`);
-    await poll(() => owner.draft()?.text).toBe(text);
-    const first = owner.draft();
-    await poll(() => owner.draft().at).toBeGreaterThan(first.at);
-    expect(owner.draft()).toMatchObject({ text, draft_id: first.draft_id });
-    owner.pressStop();
-    await poll(() => owner.texts().sort()).toEqual([...(text ? [text + UNFINISHED] : []), "Stopped."]);
-    expect(bot.callsOf("sendMessageDraft").every(({ can_stop }) => can_stop)).toBe(true);
-  };
-  await Promise.all(drafts.map(outlasts));
-});
+slowTest.concurrent(
+  "a draft and its stop button outlast a silent tool call, and a stop leaves what was said",
+  async () => {
+    const drafts = ["", "Looking.\n\nStill looking."];
+    const steps = ["RUN sleep 300", "SAY Looking. | RUN true | SAY Still looking. | RUN sleep 300"];
+    const outlasts = async (text, at) => {
+      const { bot, owner } = await rig.addBot();
+      owner.write(`STEPS ${steps[at]}`);
+      await poll(() => owner.draft()?.text).toBe(text);
+      const first = owner.draft();
+      await poll(() => owner.draft().at).toBeGreaterThan(first.at);
+      expect(owner.draft()).toMatchObject({ text, draft_id: first.draft_id });
+      owner.pressStop();
+      await poll(() => owner.texts().sort()).toEqual([...(text ? [text + UNFINISHED] : []), "Stopped."]);
+      expect(bot.callsOf("sendMessageDraft").every(({ can_stop }) => can_stop)).toBe(true);
+    };
+    await Promise.all(drafts.map(outlasts));
+  },
+);
 
 slowTest.concurrent("when a draft is told to wait, previews do and the answer does not", async () => {
   const { bot, owner } = await rig.addBot();

@@ -20,7 +20,7 @@ function script(words, text) {
   rig.tandem.model.direct = (call) => (call.text === words ? say(text) : before?.(call));
 }
 
-test.concurrent("each chat and topic is a thread of its own, in the web chat and the vault too", async () => {
+slowTest.concurrent("each chat and topic is a thread of its own, in the web chat and the vault too", async () => {
   const { bot, owner, name } = await rig.addBot({ allow: [OWNER.id, -100] });
   const [beans, peas] = [7, 8].map((topic) => bot.group(-100, FRIEND).topic(topic));
   owner.write("in private");
@@ -50,7 +50,7 @@ test.concurrent("each chat and topic is a thread of its own, in the web chat and
   await shows(beans, "echo: about beans", "echo: from the browser");
 });
 
-test.concurrent("quotes, forwards, edits and places reach the agent, and none can be a command", async () => {
+slowTest.concurrent("quotes, forwards, edits and places reach the agent, and none can be a command", async () => {
   const { owner, inbound, settled } = await rig.addBot();
   const first = owner.write("meet at 5");
   for (const hour of [5, 6, 6, 5, 5]) owner.edit(first, `meet at ${hour}`);
@@ -73,33 +73,36 @@ test.concurrent("quotes, forwards, edits and places reach the agent, and none ca
   expect(owner.texts()).toHaveLength(6);
 });
 
-test.concurrent("G5: an album over two polls is one turn with three files; documents and voice notes are files too", async () => {
-  const { bot, owner, inbound } = await rig.addBot();
-  const bytes = await png();
-  const photo = () => ({ media_group_id: "g1", photo: [bot.file("thumbnail"), bot.file(bytes)] });
-  // The rest answers the very poll that confirms the first photo, since Tandem waits only so long for it.
-  bot.intercept = ({ method, args }) => {
-    if (method !== "getUpdates" || args.offset !== bot.updates.nextId) return;
-    bot.intercept = undefined;
-    const captioned = owner.write({ ...photo(), caption: "my plants" });
+slowTest.concurrent(
+  "G5: an album over two polls is one turn with three files; documents and voice notes are files too",
+  async () => {
+    const { bot, owner, inbound } = await rig.addBot();
+    const bytes = await png();
+    const photo = () => ({ media_group_id: "g1", photo: [bot.file("thumbnail"), bot.file(bytes)] });
+    // The rest answers the very poll that confirms the first photo, since Tandem waits only so long for it.
+    bot.intercept = ({ method, args }) => {
+      if (method !== "getUpdates" || args.offset !== bot.updates.nextId) return;
+      bot.intercept = undefined;
+      const captioned = owner.write({ ...photo(), caption: "my plants" });
+      owner.write(photo());
+      bot.updates.push({ edited_message: { ...captioned, edit_date: captioned.date } });
+      owner.write({
+        caption: "and this",
+        document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }),
+      });
+      owner.write({ voice: bot.file("OggS", { duration: 1 }) });
+    };
     owner.write(photo());
-    bot.updates.push({ edited_message: { ...captioned, edit_date: captioned.date } });
-    owner.write({
-      caption: "and this",
-      document: bot.file("a,b", { file_name: "../plan.csv", mime_type: "text/csv" }),
-    });
-    owner.write({ voice: bot.file("OggS", { duration: 1 }) });
-  };
-  owner.write(photo());
-  // One of them says that there is no speech server.
-  await poll(owner.texts).toHaveLength(4);
+    // One of them says that there is no speech server.
+    await poll(owner.texts).toHaveLength(4);
 
-  const [album, document, voice] = await inbound();
-  expect(album).toMatchObject({ text: "my plants", files: Array(3).fill({ size: bytes.length }) });
-  expect(rig.tandem.model.callsFor("my plants")[0].json.match(/"type":"image"/g)).toHaveLength(3);
-  expect((await rig.tandem.request("GET", `/api/files/${document.files[0].id}`)).body).toBe("a,b");
-  expect(voice.files).toMatchObject([{ mimeType: "audio/ogg", size: 4 }]);
-});
+    const [album, document, voice] = await inbound();
+    expect(album).toMatchObject({ text: "my plants", files: Array(3).fill({ size: bytes.length }) });
+    expect(rig.tandem.model.callsFor("my plants")[0].json.match(/"type":"image"/g)).toHaveLength(3);
+    expect((await rig.tandem.request("GET", `/api/files/${document.files[0].id}`)).body).toBe("a,b");
+    expect(voice.files).toMatchObject([{ mimeType: "audio/ogg", size: 4 }]);
+  },
+);
 
 test.concurrent("what cannot be taken blocks nothing behind it, and its sender is told why", async () => {
   const { bot, owner, inbound } = await rig.addBot();

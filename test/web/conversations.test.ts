@@ -69,6 +69,9 @@ test("a slash opens the menu, and a command or Stop is about what is on screen",
   const ids = [await tandem.send("planner", "DRIP 5000 100"), await tandem.send("planner", "DRIP 5001 100")];
   await page.getByRole("link", { name: "planner", exact: true }).click();
   await poll(() => chat.live.count()).toBe(2);
+  await chat.box.fill("/stop");
+  await chat.box.press("Enter");
+  await page.getByRole("dialog").getByRole("button", { name: "Cancel" }).click();
   await chat.button("Stop").click();
   await page.getByRole("heading", { name: "Stop 2 threads?" }).waitFor();
   expect(await Promise.all(ids.map(tandem.state))).toEqual(["running", "running"]);

@@ -85,8 +85,11 @@ test("a sign-in that ends asks for the password, and the page comes back as it w
   await checkPage(page, "sign-in", { expected: /401/ });
   await page.getByLabel("Password").fill(PASSWORD);
   await page.keyboard.press("Enter");
+  // It is still in the box, or else it was waiting in the outbox and has now gone.
   await page.getByText("kept.txt").waitFor();
-  expect(await chat.box.inputValue()).toBe("not lost");
+  await chat.box.press("Enter");
+  await chat.reply("not lost").waitFor();
+  expect(await tandem.textsFrom("operator", "assistant")).toEqual(["not lost"]);
 });
 
 test("the chosen theme overrules the system's, and survives a reload", async () => {

@@ -75,14 +75,14 @@ export interface ProgramRequest extends Pick<TurnRequest, "agent" | "audience" |
 
 export interface TerminalProgram extends SandboxTerminal, AsyncDisposable {
   /** What the session has gained since the last call, if anything. It can be read until disposal. */
-  checkpoint(): Promise<(Checkpoint & { spoken: Spoken[] }) | undefined>;
+  checkpoint(): Promise<(Checkpoint & { said: TerminalMessage[] }) | undefined>;
 }
 
 /** Starts a program on a pty, in the sandbox that the agent's turns get. */
 export type StartProgram = (request: ProgramRequest) => Promise<TerminalProgram>;
 
 /** Something that was said during a take-over, by the id of its entry in the transcript. */
-export interface Spoken {
+export interface TerminalMessage {
   id: string;
   isClaudes: boolean;
   text: string;

@@ -24,6 +24,13 @@ const Send = z.object({
     .boolean()
     .optional()
     .describe("No person wrote it: it is never a command, and the agent may stay silent."),
+  ageMs: z
+    .int()
+    .min(0)
+    .max(1e12)
+    .optional()
+    .describe("How long ago it was written, if it has waited. It then answers no later request."),
+  writer: Line.optional().describe("The id of the person who wrote it. It is refused if the caller is another."),
   files: z.array(Upload.transform(decodeUpload)).optional(),
 });
 
@@ -43,13 +50,20 @@ export function messageRoutes(
       body: Send,
       maxBodyBytes: MAX_UPLOAD_REQUEST_BYTES,
       answer: ok({ id: z.string(), threadId: z.string() }),
-      async handle({ params: { channel }, body: { id = randomUUID(), automated, ...message }, principal }) {
+      async handle({
+        params: { channel },
+        body: { id = randomUUID(), automated, ageMs, writer, ...message },
+        principal,
+      }) {
         if (message.newThread && message.threadId !== undefined)
           throw new TandemError(
             "invalid_request",
             `"newThread" opens a thread, and "threadId" names one. Leave out one of them.`,
           );
         const person = personOf(principal);
+        if (writer !== undefined && writer !== person)
+          throw new TandemError("unauthorized", "Someone else is signed in now. Sign in as whoever wrote the message.");
+        const extra = ageMs ? { ts: new Date(Date.now() - ageMs).toISOString() } : undefined;
         const thread = message.threadId === undefined ? undefined : await threads.get(message.threadId);
         if (thread && !includes(audiencesOf(principal), thread.audience)) throw noSuchThread(thread.id);
         const audience = thread?.channel === channel ? thread.audience : person;
@@ -59,7 +73,7 @@ export function messageRoutes(
         // One person's id must not make another's message a repeat.
         const sourceId = person === FIRST_OWNER ? id : `${person}:${id}`;
         const from = { ...by, audience, source: `api:${channel}`, sourceId, byOwner: isOwner(principal) };
-        return { ok: true, ...(await accept({ ...message, ...from, channel, fromApp: principal.isBrowser })) };
+        return { ok: true, ...(await accept({ ...message, ...from, channel, extra, fromApp: principal.isBrowser })) };
       },
     }),
     route("GET /api/channels/:channel/messages", {

@@ -11,6 +11,7 @@ const Hit = z.object({
   text: z.string(),
   channel: z.string(),
   threadId: z.string().optional(),
+  isPosted: z.boolean().optional().describe("Its thread is in another channel, from which it was posted here."),
   ts: z.string(),
   isCut: z.boolean().optional().describe("The hits before it have 8 MiB of text, so this has only its start."),
 });

@@ -81,6 +81,7 @@ export function signInRoutes(
       answer: z.object({
         signedIn: z.boolean(),
         role: z.enum(["owner", "member"]).optional(),
+        person: z.string().optional().describe("The id of whoever is signed in."),
         passwordSet: z.boolean(),
         demo: z.boolean(),
         hub: z.object({ origin: z.string(), isProxy: z.boolean() }).optional(),
@@ -88,6 +89,7 @@ export function signInRoutes(
       handle: async ({ principal, request }) => ({
         signedIn: isSignedIn(principal),
         role: isOwner(principal) ? ("owner" as const) : principal.isMember ? ("member" as const) : undefined,
+        person: isSignedIn(principal) ? personOf(principal) : undefined,
         passwordSet: await password.isSet(),
         demo,
         hub: hub && { origin: hub.origin, isProxy: isThroughHub(request, services) },

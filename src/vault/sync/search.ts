@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { requireChannel, vaultOfChannel } from "../../agents/routing.ts";
 import { PAGE_BYTES } from "../../conversations/history.ts";
-import { findMessage } from "../../conversations/rows.ts";
+import { findMessage, findThread } from "../../conversations/rows.ts";
 import { type Audiences, FIRST_OWNER, includes } from "../../core/audience.ts";
 import { firstThatFit } from "../../core/pages.ts";
 import { TAGS, textField } from "../../core/ports/vault.ts";
@@ -29,8 +29,17 @@ export function createSearch({ db, vaults }: { db: Db; vaults: Vaults }) {
     return pLimit(READS_AT_ONCE).map(hits, async ({ id, vault, note, ts }, index) => {
       const text = index < whole ? (await vaults.get(vault).get(note.id))?.content : undefined;
       const threadId = textField(note.metadata, "thread");
-      const { channel = "" } = (await findMessage(db, { id })) ?? {};
-      return { id, channel, threadId, ts, text: text ?? note.preview, isCut: text === undefined || undefined };
+      const { channel = "", thread_id = "" } = (await findMessage(db, { id })) ?? {};
+      const isPosted = (await findThread(db, thread_id))?.channel !== channel || undefined;
+      return {
+        id,
+        channel,
+        threadId,
+        isPosted,
+        ts,
+        text: text ?? note.preview,
+        isCut: text === undefined || undefined,
+      };
     });
   };
 }

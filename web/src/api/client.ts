@@ -115,6 +115,8 @@ async function fetchOrThrow(request: Request): Promise<Response> {
   if (response?.ok) return response;
   const answer = await response?.json().catch(() => undefined);
   if (typeof answer?.error === "string") throw new ApiError(answer.code, answer.error, answer);
+  if (response?.status === 413)
+    throw new ApiError("too_large", "A proxy in front of Tandem refuses this much. Send less, or raise its limit.");
   throw unreachable(response ? ` (status ${response.status})` : "");
 }
 

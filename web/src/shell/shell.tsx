@@ -5,7 +5,7 @@ import { Outlet } from "@tanstack/react-router";
 import { Activity, useEffect, useState } from "react";
 import { useApi } from "../api/hooks.ts";
 import { AGENT } from "../api/query-client.ts";
-import { ME, MemberContext } from "../api/viewer.ts";
+import { ME, MemberContext, PersonContext } from "../api/viewer.ts";
 import { Button } from "../ui/button.tsx";
 import { Failure } from "../ui/status.tsx";
 import { Navigation } from "./navigation.tsx";
@@ -24,7 +24,7 @@ export function Shell() {
   const me = useApi(ME, { enabled: role === "member", refetchInterval: MEMBER_REFRESH_MS });
   const self = useRemembered("me", me);
   const member = self?.person.role === "member" ? self : undefined;
-  const viewer = role === "member" ? member?.person.id : role;
+  const viewer = role === "member" ? member?.person.id : session?.person;
   const [firstViewer, setFirstViewer] = useState<string>();
   if (viewer && !firstViewer) setFirstViewer(viewer);
 
@@ -59,20 +59,22 @@ export function Shell() {
       {/* Hidden, the pages stop reading and keep what was typed into them. */}
       {firstViewer && !isAnother && (
         <Activity mode={session.signedIn ? "visible" : "hidden"}>
-          <MemberContext value={member}>
-            <OutboxProvider>
-              <div className="shell">
-                <Button className="skip" onClick={() => document.getElementById("page")?.focus()}>
-                  Skip to the page
-                </Button>
-                <Navigation />
-                <main id="page" tabIndex={-1}>
-                  <Outlet />
-                </main>
-                <OthersLink />
-              </div>
-            </OutboxProvider>
-          </MemberContext>
+          <PersonContext value={firstViewer}>
+            <MemberContext value={member}>
+              <OutboxProvider>
+                <div className="shell">
+                  <Button className="skip" onClick={() => document.getElementById("page")?.focus()}>
+                    Skip to the page
+                  </Button>
+                  <Navigation />
+                  <main id="page" tabIndex={-1}>
+                    <Outlet />
+                  </main>
+                  <OthersLink />
+                </div>
+              </OutboxProvider>
+            </MemberContext>
+          </PersonContext>
         </Activity>
       )}
     </div>

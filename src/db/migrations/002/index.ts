@@ -9,6 +9,7 @@ import { addClaimHolders } from "./claim-holders.ts";
 import { addDailySpend } from "./daily-spend.ts";
 import { addDeletedFiles } from "./deleted-files.ts";
 import { addFolderCopies } from "./folder-copies.ts";
+import { indexJobRuns } from "./job-runs.ts";
 import { addSlicedSearch } from "./long-notes.ts";
 import { addMessageAgents } from "./message-agents.ts";
 import { addNextThreads } from "./next-threads.ts";
@@ -61,5 +62,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addAlerts(db);
   await addThreadMarks(db);
   await putTextsLast(db);
+  await indexJobRuns(db);
   await addCacheStamp(db);
 }

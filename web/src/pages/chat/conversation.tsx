@@ -1,4 +1,4 @@
-import { Link, useNavigate } from "@tanstack/react-router";
+import { Link, useLocation, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
 import { ApiError, isUnreachable } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
@@ -37,6 +37,7 @@ export function Conversation({ place, live, sought }: ConversationProps) {
 
   const draft = useDraft(place);
   const outbox = useOutbox();
+  const visit = useLocation().state.key;
   const unsent = useUnsent(place, messages);
   useMarkRead(place, messages);
   const pending = useApi("/api/approvals", { refetchInterval: 15_000 });
@@ -56,7 +57,8 @@ export function Conversation({ place, live, sought }: ConversationProps) {
   );
 
   function send(steers?: string) {
-    const { page, writesTo, opens } = place;
+    const { page, writesTo } = place;
+    const opens = place.opens ? `${channel} ${visit}` : undefined;
     const message = steers
       ? { text: `/steer ${draft.text}`, threadId: steers }
       : { text: draft.text, threadId: writesTo, newThread: isNew || undefined, opens };

@@ -53,9 +53,14 @@ export function SearchDialog({ onClose, onChoose }: { onClose(): void; onChoose?
               </Link>
             </li>
           ))}
-          {data?.hits.map(({ id, text, channel, threadId, ts }) => (
+          {data?.hits.map(({ id, text, channel, threadId, isPosted, ts }) => (
             <li key={id}>
-              <Link to="/chat/$channel" params={{ channel }} search={{ thread: threadId, message: id }} onClick={leave}>
+              <Link
+                to="/chat/$channel"
+                params={{ channel }}
+                search={{ thread: isPosted ? undefined : threadId, message: id }}
+                onClick={leave}
+              >
                 <Excerpt text={text} search={search} />
                 <span className="soft small">
                   {channel} · <Time at={ts} />

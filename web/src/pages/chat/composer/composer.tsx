@@ -1,6 +1,7 @@
+import { parseCommand } from "../../../../../src/core/commands.ts";
 import "./composer.css";
 import { Mic, Paperclip, Square, X } from "lucide-react";
-import { type KeyboardEvent, useEffect, useRef, useState } from "react";
+import { type KeyboardEvent, type Ref, useEffect, useRef, useState } from "react";
 import type { Message } from "../../../../../src/core/message.ts";
 import { api } from "../../../api/client.ts";
 import { useAction } from "../../../api/hooks.ts";
@@ -37,6 +38,7 @@ export function Composer({ place, open, takesFocus, draft, onSend }: ComposerPro
   useWarmUp(place, draft.isEmpty);
   const isDropping = useFileDrop(draft.attach);
   const box = useRef<HTMLTextAreaElement>(null);
+  const stopButton = useRef<HTMLButtonElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const working = [
     ...new Map(open.filter(({ state }) => state === "running").map((one) => [one.threadId, one])).values(),
@@ -55,7 +57,10 @@ export function Composer({ place, open, takesFocus, draft, onSend }: ComposerPro
   function send(steers?: string) {
     if (cannotSend) return;
     box.current?.focus();
-    onSend(steers);
+    if (!place.opens || working.length === 0 || parseCommand(draft.text)?.name !== "stop") return onSend(steers);
+    // Sent from here, it would open a thread and find nothing running in it.
+    draft.clear();
+    stopButton.current?.click();
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -120,7 +125,7 @@ export function Composer({ place, open, takesFocus, draft, onSend }: ComposerPro
                 ? "Listening…"
                 : dictation.isTranscribing && "Writing it down…"}
           </span>
-          {working.length > 0 && <StopButton working={working} />}
+          {working.length > 0 && <StopButton ref={stopButton} working={working} />}
           {working.length === 1 && draft.text.trim() && draft.attachments.length === 0 && (
             <Button
               title="Add this to the running turn, rather than after it"
@@ -140,7 +145,7 @@ export function Composer({ place, open, takesFocus, draft, onSend }: ComposerPro
 }
 
 /** Stops the turns that are on screen, one in each thread. If there are several, it asks first. */
-function StopButton({ working }: { working: Message[] }) {
+function StopButton({ working, ref }: { working: Message[]; ref: Ref<HTMLButtonElement> }) {
   const [isAsking, setAsking] = useState(false);
   const action = () =>
     Promise.all(
@@ -152,7 +157,7 @@ function StopButton({ working }: { working: Message[] }) {
   return (
     <>
       <Failure error={stop.error} />
-      <Button busy={stop.isPending} onClick={() => (working.length > 1 ? setAsking(true) : stop.mutate())}>
+      <Button ref={ref} busy={stop.isPending} onClick={() => (working.length > 1 ? setAsking(true) : stop.mutate())}>
         <Square fill="currentColor" transform="scale(0.7)" /> Stop
       </Button>
       {isAsking && (

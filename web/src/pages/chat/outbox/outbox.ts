@@ -5,7 +5,7 @@ import { type Attachment, encode, keepFiles, readKeptFiles } from "../composer/k
 
 const RETRY_MS = 3000;
 /** These say nothing against the message itself. */
-const PASSING: ApiError["code"][] = ["unreachable", "unauthorized", "database_unavailable", "not_running"];
+const RETRYABLE: ApiError["code"][] = ["unreachable", "unauthorized", "database_unavailable", "not_running"];
 
 interface Written {
   channel: string;
@@ -14,8 +14,8 @@ interface Written {
   text: string;
   threadId?: string;
   newThread?: boolean;
-  /** Whether the page goes on to the thread that it opens. */
-  opens?: boolean;
+  /** Set if it opens a thread. Those that were written in one visit to a page have the same value, and share that thread. */
+  opens?: string;
   /** The last message that the page showed. */
   after?: string;
 }
@@ -39,7 +39,7 @@ export type Outbox = ReturnType<typeof createOutbox>;
  * The messages that the daemon does not have yet. Each is kept in the browser, and sent under one id until it is taken,
  * so it is one message however often, and from however many tabs, it goes.
  */
-export function createOutbox(prefix: string, onSent: () => void) {
+export function createOutbox(prefix: string, writer: string, onSent: () => void) {
   const nameOf = (id: string) => `${prefix}/${id}`;
   const read = (): Unsent[] =>
     storedNames().flatMap((name) => (name.startsWith(nameOf("")) ? JSON.parse(readStored(name)) : []));
@@ -48,6 +48,8 @@ export function createOutbox(prefix: string, onSent: () => void) {
   const listeners = new Set<() => void>();
   /** Of the messages that were written since the page was loaded. The browser may have refused to keep them. */
   const written = new Map<string, { files: Attachment[]; onTaken(threadId: string): void }>();
+  /** It may have arrived after all, so it keeps its id if it is sent again as it was. */
+  let takenBack: { message: Unsent; files: File[] } | undefined;
   let isRunning = false;
   let retry: number | undefined;
 
@@ -74,19 +76,21 @@ export function createOutbox(prefix: string, onSent: () => void) {
   }
 
   async function send(message: Unsent): Promise<undefined> {
-    const { id, channel, page, text, threadId, newThread } = message;
+    const { id, channel, text, threadId, newThread } = message;
     const attachments = await filesOf(message);
     if (attachments.length < message.fileKeys.length)
       throw new Error("This browser did not keep its files. Attach them again.");
     const files = await Promise.all(attachments.map(({ file }) => encode(file)));
+    const waitedMs = Date.now() - message.at;
+    const ageMs = waitedMs > 1000 ? waitedMs : undefined;
     const sent = await api("POST", "/api/channels/{channel}/send", {
       path: { channel },
-      body: { id, text, threadId, newThread, files },
+      body: { id, text, threadId, newThread, files, ageMs, writer },
     });
     // What was written right after it belongs in the thread that it has opened.
     for (const next of state.unsent)
-      if (message.opens && next.opens && next.id !== id && next.channel === channel && next.page === page)
-        put({ ...next, opens: false, newThread: undefined, threadId: sent.threadId, page: sent.threadId });
+      if (message.opens && next.opens === message.opens && next.id !== id)
+        put({ ...next, opens: undefined, newThread: undefined, threadId: sent.threadId, page: sent.threadId });
     written.get(id)?.onTaken(sent.threadId);
     remove(message);
     onSent();
@@ -98,7 +102,7 @@ export function createOutbox(prefix: string, onSent: () => void) {
     clearTimeout(retry);
     update({ sending: message.id });
     const error = await send(message).catch((error: Error) => error);
-    const isWaiting = error instanceof ApiError && PASSING.includes(error.code);
+    const isWaiting = error instanceof ApiError && RETRYABLE.includes(error.code);
     if (error && !isWaiting && state.unsent.some(({ id }) => id === message.id))
       put({ ...message, refusal: error.message });
     update({ sending: undefined, isWaiting });
@@ -133,7 +137,13 @@ export function createOutbox(prefix: string, onSent: () => void) {
     },
 
     add(message: Written, files: Attachment[], onTaken: (threadId: string) => void): void {
-      const id = randomId();
+      const { message: old, files: oldFiles = [] } = takenBack ?? {};
+      const isSame =
+        (["channel", "page", "text"] as const).every((key) => old?.[key] === message[key]) &&
+        files.length === oldFiles.length &&
+        files.every(({ file }) => oldFiles.includes(file));
+      const id = old && isSame ? old.id : randomId();
+      takenBack = undefined;
       written.set(id, { files, onTaken });
       if (files.length > 0) keepFiles(nameOf(id), files);
       const at = Math.max(Date.now(), (state.unsent.at(-1)?.at ?? 0) + 1);
@@ -143,9 +153,10 @@ export function createOutbox(prefix: string, onSent: () => void) {
 
     /** Gives its files. */
     async takeBack(message: Unsent): Promise<File[]> {
-      const files = await filesOf(message);
+      const files = (await filesOf(message)).map(({ file }) => file);
       remove(message);
-      return files.map(({ file }) => file);
+      takenBack = { message, files };
+      return files;
     },
   };
 }

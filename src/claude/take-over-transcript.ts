@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { jsonOrNothing } from "../core/parse.ts";
-import type { Spoken } from "../core/ports/terminal.ts";
-import { Entry, isInConversation, textsIn, typedIn } from "../core/session-entry.ts";
+import type { TerminalMessage } from "../core/ports/terminal.ts";
+import { Entry, isInConversation, textsOfEntry, typedIn } from "../core/session-entry.ts";
 import { createTimeSlicer } from "../core/time-slices.ts";
 
 /** An entry of the interactive CLI's conversation. Its bookkeeping has no such field, and `claude -p` another value. */
@@ -19,16 +19,16 @@ async function* linesOf(bytes: Buffer): AsyncGenerator<Buffer> {
 }
 
 /** What the person at the keyboard and Claude have said in these lines. */
-export async function spokenIn(bytes: Buffer): Promise<Spoken[]> {
-  const spoken: Spoken[] = [];
+export async function messagesIn(bytes: Buffer): Promise<TerminalMessage[]> {
+  const said: TerminalMessage[] = [];
   for await (const line of linesOf(bytes)) {
     const entry = line.includes(SPOKEN) ? Entry.safeParse(jsonOrNothing(line.toString())).data : undefined;
     if (!entry?.uuid || !isInConversation(entry)) continue;
     const isClaudes = entry.type === "assistant";
-    const text = isClaudes ? textsIn(entry).join("\n\n").trim() : typedIn(entry);
-    if (text) spoken.push({ id: entry.uuid, isClaudes, text });
+    const text = isClaudes ? textsOfEntry(entry).join("\n\n").trim() : typedIn(entry);
+    if (text) said.push({ id: entry.uuid, isClaudes, text });
   }
-  return spoken;
+  return said;
 }
 
 /** Gives each of Tandem's prefaces an entry of its own, of the kind that the model gets and the interactive CLI does not show. */
