@@ -65,7 +65,10 @@ test("it has the agent's tools and budget, follows /clear, and is stored when Ta
   using claude = await connect(tandem, `${TAKE_OVER}&cols=200`);
   await claude.say("RUN echo made > made.txt; echo $((6*7))", "result: 42");
   await claude.say('TOOL mcp__tandem__send-file {"path":"made.txt","caption":"Here."}', "result: Sent.");
-  expect((await tandem.messages("scout")).at(-1)).toMatchObject({ text: "Here.", files: [{ name: "made.txt" }] });
+  expect((await tandem.messages("scout")).find(({ files }) => files)).toMatchObject({
+    text: "Here.",
+    files: [{ name: "made.txt" }],
+  });
   await tandem.settings({ dailyBudgetUsd: 0 });
   await claude.say("too dear", "budget of $0.00 is spent");
   await tandem.settings({ dailyBudgetUsd: null });

@@ -32,7 +32,7 @@ test("an agent is made from a template, scheduled, stopped and deleted by keyboa
   await keys.press(page.getByRole("radio", { name: /Helper/ }), "ArrowRight");
   await keys.type("Name", "assistant");
   await keys.button("Create agent");
-  await page.getByRole("alert").getByText("already has").waitFor();
+  await page.getByText("There is already an agent named assistant.").waitFor();
   await checkPage(page, "agent-new", { expected: /409/ });
   await keys.type("Name", "scout");
   await page.keyboard.press("Enter");
@@ -110,8 +110,8 @@ slowTest("an open chat leads on after a rename, and what a vanished agent had ca
   await page.getByText("A letter").waitFor();
   await page.goto(`${tandem.url}/app/`);
   await page.getByRole("region", { name: "Channels" }).getByText("No agent").waitFor();
-  await page.getByRole("link", { name: "Assign an agent" }).click();
-  await page.getByText("No agent answers it.").waitFor();
+  await page.getByRole("button", { name: "Assign an agent" }).click();
+  await page.getByRole("dialog", { name: /lobby/ }).waitFor();
   await tandem.api("DELETE", "/api/channels/lobby");
 
   await page.goto(`${tandem.url}/app/agents`);

@@ -53,18 +53,15 @@ test("channels, credentials and settings are managed, and a setting saved elsewh
     prices: { other: { input: 9 }, local: { input: 0.5, output: 2, webSearch: 0 } },
   });
 
-  // Where a shell is given a command, the chat has a button that leads to the setting.
+  // Where a shell is given a command, the chat has a button that changes the setting.
   const held = await tandem.send("assistant", "over budget");
   await using chat = await web.open("/chat/assistant");
   await chat.getByRole("status").getByText("Today's overall budget of $0.00 is spent.").waitFor();
   await checkPage(chat, "held-message");
-  await chat.getByRole("link", { name: "Raise the budget" }).click();
-  const top = () =>
-    chat
-      .getByRole("heading", { name: "Budgets and limits" })
-      .evaluate((one) => one.getBoundingClientRect().top / innerHeight);
-  await expect.poll(top).toSatisfy((share) => share > -0.01 && share < 0.8);
-  await tandem.api("POST", `/api/messages/${held}/cancel`);
+  await chat.getByRole("button", { name: "Raise the budget" }).click();
+  await chat.getByRole("button", { name: "Save" }).click();
+  await tandem.until(held, "answered");
+  await tandem.settings({ dailyBudgetUsd: 0 });
 
   await page.getByRole("button", { name: "Test inbox" }).click();
   await page.getByText("A message would be held").waitFor();
