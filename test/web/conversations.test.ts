@@ -26,6 +26,11 @@ test("on a phone, a thread is opened with any agent, archived and found, under o
   await page.getByRole("link", { name: "New thread" }).click();
   await chat.say("about herons");
   await chat.reply("echo: about herons").waitFor();
+  for (const name of ["Home", "Chat"])
+    await page.getByRole("navigation", { name: "Pages" }).getByRole("link", { name }).click();
+  await page.getByRole("heading", { level: 1, name: "about herons" }).waitFor();
+  await openList();
+  await page.mouse.click(2, 2);
   await chat.button("Thread options").click();
   await chat.button("Archive").click();
   await page.getByText(/Archived ·/).waitFor();
@@ -109,6 +114,7 @@ test("a second tab says who decided what, and tool calls read as what they did",
   await chat.say(
     `STEPS TOOL Write ${JSON.stringify(write)} | TOOL Edit ${JSON.stringify(edit)} | RUN touch b; head -2 a.txt | SAY Done.`,
   );
+  await chat.live.getByText("Write", { exact: true }).waitFor();
   for (const tool of ["Write", "Edit", "Bash"]) {
     await page
       .getByRole("group", { name: `careful asks to use ${tool}` })

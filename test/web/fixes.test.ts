@@ -102,7 +102,7 @@ test("schedules have a page, a name and their runs, a failure looks like one, an
   await page.getByText("No schedules yet").waitFor();
   await checkPage(page, "schedules-empty");
   const job = (id, message, schedule) =>
-    tandem.api("POST", "/api/jobs", { id, name: id, channel: "assistant", message, schedule });
+    tandem.api("POST", "/api/jobs", { id: `${id}-id`, name: id, channel: "assistant", message, schedule });
   await job("Digest", "Any news?", { cron: "@yearly" });
   await job("Broken", "FAIL filter", { cron: "@yearly" });
   await job("Reminder", "Call back", { at: new Date().toISOString() });
@@ -117,7 +117,7 @@ test("schedules have a page, a name and their runs, a failure looks like one, an
   await item("Broken").getByRole("alert").getByText("content filter").waitFor();
 
   let runs = 0;
-  page.on("request", (request) => (runs += Number(request.url().endsWith("/Digest/run"))));
+  page.on("request", (request) => (runs += Number(request.url().endsWith("/Digest-id/run"))));
   await item("Digest").getByRole("button", { name: "Run now" }).dblclick({ delay: 80 });
   await item("Digest").getByText(": ok").waitFor();
   expect(runs).toBe(1);
@@ -127,4 +127,5 @@ test("schedules have a page, a name and their runs, a failure looks like one, an
   await checkPage(page, "schedules-runs");
   await page.getByRole("link", { name: "Open the answer" }).click();
   await page.locator("article[aria-current]").getByText("echo: Any news?").waitFor();
+  await page.getByText("Schedule: Digest", { exact: true }).waitFor();
 });

@@ -46,7 +46,8 @@ test("the app installs, opens with no connection, and sends once what was writte
   }
   await page.getByText("It goes when Tandem can be reached").last().waitFor();
   await checkPage(page, "phone-offline", { expected: /502|ERR_/ });
-  await page.goto(`${proxy.url}/app/chat`);
+  await page.goto(`${proxy.url}/app/schedules`);
+  await page.getByRole("link", { name: "write in the chat" }).click();
   await chat.box.waitFor();
   proxy.isDown = false;
   await poll(() => web.tandem.replies("assistant")).toEqual(["echo: from the train", "echo: and one more"]);

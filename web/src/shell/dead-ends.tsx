@@ -23,10 +23,21 @@ export function OwnersOnly() {
   );
 }
 
+/** What Vite, Chromium, Firefox and Safari say when a page's own files do not come. */
+const NOT_FETCHED = /Unable to preload|dynamically imported module|Importing a module script/;
+
 export function Broken({ error }: ErrorComponentProps) {
+  const message = error instanceof Error ? error.message : String(error);
   return (
     <Page title="This page did not load" actions={<Button onClick={() => location.reload()}>Reload</Button>}>
-      <Notice tone="bad">{error instanceof Error ? error.message : String(error)}</Notice>
+      {NOT_FETCHED.test(message) ? (
+        <Notice tone="warn">
+          Tandem cannot be reached, or has been updated. Without a connection you can still{" "}
+          <Link to="/chat">write in the chat</Link>.
+        </Notice>
+      ) : (
+        <Notice tone="bad">{message}</Notice>
+      )}
     </Page>
   );
 }

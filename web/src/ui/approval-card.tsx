@@ -56,15 +56,15 @@ function ToolCall({ approval: { input, diff, always, relayed, person }, busy, de
         <Button variant="primary" busy={busy} onClick={() => decide({ decision: "allow" })}>
           Allow once
         </Button>
+        <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny", reason })}>
+          Deny
+        </Button>
         {always && !member && (
           <Button busy={busy} onClick={() => decide({ decision: "always" })}>
             Always allow {always.map(toolName).join(" and ")}
             {person && self && person !== self.name && ", for everyone"}
           </Button>
         )}
-        <Button variant="danger" busy={busy} onClick={() => decide({ decision: "deny", reason })}>
-          Deny
-        </Button>
       </div>
       {!relayed && (
         <Field label="If not, what should it do instead?">

@@ -1,28 +1,45 @@
 import { X } from "lucide-react";
-import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
 import { useAction, withoutPolling } from "../api/hooks.ts";
 import { Button, type ButtonProps, IconButton } from "./button.tsx";
 import { Failure } from "./status.tsx";
+import { isTouch } from "./touch.ts";
 
 interface DialogProps {
   title: string;
+  /** It is mostly for choosing, so a tap beside it closes it, and no field calls up a phone's keyboard. */
+  isMenu?: boolean;
   onClose(): void;
   children: ReactNode;
 }
 
 /** A modal dialog, open for as long as it is rendered. Its first field gets the focus. */
-export function Dialog({ title, onClose, children }: DialogProps) {
+export function Dialog({ title, isMenu, onClose, children }: DialogProps) {
   const id = useId();
   const ref = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
-    dialog?.querySelector<HTMLElement>("input, textarea, select")?.focus();
+    if (!(isMenu && isTouch())) dialog?.querySelector<HTMLElement>("input, textarea, select")?.focus();
     // Closing, unlike removal, gives the focus back.
     return () => dialog?.close();
-  }, []);
+  }, [isMenu]);
+
+  function onClick({ target, currentTarget, clientX: x, clientY: y }: MouseEvent) {
+    const { left, right, top, bottom } = currentTarget.getBoundingClientRect();
+    // The backdrop's clicks come to the dialog, like those on its padding.
+    if (isMenu && target === currentTarget && (x < left || x > right || y < top || y > bottom)) onClose();
+  }
+
   return (
-    <dialog ref={ref} className="dialog" aria-labelledby={id} onClose={() => ref.current?.open === false && onClose()}>
+    // biome-ignore lint/a11y/useKeyWithClickEvents: Escape closes it too
+    <dialog
+      ref={ref}
+      onClick={onClick}
+      className="dialog"
+      aria-labelledby={id}
+      onClose={() => ref.current?.open === false && onClose()}
+    >
       <div className="stack">
         <div className="heading-row">
           <h2 id={id}>{title}</h2>

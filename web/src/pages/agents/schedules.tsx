@@ -110,7 +110,7 @@ export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
       <Condition job={job} />
       <p className="soft small">
         {name && `${words}. `}
-        {enabled && !isDone(job) && <NextRuns runs={nextRuns} />} {deliverTo && `Answers in ${deliverTo}.`}
+        {enabled && !isDone(job) && <NextRuns runs={nextRuns.slice(0, 1)} />} {deliverTo && `Answers in ${deliverTo}.`}
       </p>
       {lastRunAt && failure && (
         <Notice tone="bad">
@@ -171,12 +171,12 @@ function JobActions({ job, onEdit }: { job: Job; onEdit(): void }) {
   );
 }
 
-function DeleteJob({ job: { id, words } }: { job: Job }) {
+function DeleteJob({ job: { id, name, words } }: { job: Job }) {
   return (
     <ConfirmButton
       small
       title="Delete this schedule?"
-      detail={words}
+      detail={name ? `${name}: ${words}` : words}
       confirm="Delete"
       action={() => api("DELETE", "/api/jobs/{id}", { path: { id } })}
     >

@@ -58,13 +58,15 @@ export function Conversation({ place, live, sought }: ConversationProps) {
 
   function send(steers?: string) {
     const { page, writesTo } = place;
-    const opens = place.opens ? `${channel} ${visit}` : undefined;
+    // Without a connection the agent's mode is not known, so its own page may open a thread too.
+    const mayOpen = place.opens || (place.exists === undefined && !threadId);
+    const opens = mayOpen ? `${channel} ${visit}` : undefined;
     const message = steers
       ? { text: `/steer ${draft.text}`, threadId: steers }
       : { text: draft.text, threadId: writesTo, newThread: isNew || undefined, opens };
     outbox.add({ ...message, channel, page, after: messages.at(-1)?.id }, draft.attachments, (thread) => {
       // The reader may have gone to another page meanwhile.
-      if (!message.opens || !ref.current) return;
+      if (steers || !place.opens || !ref.current) return;
       draft.moveTo(thread);
       navigate({ to: ".", search: { thread }, replace: isNew });
     });

@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
-import { Brain, Ellipsis, PanelLeft, Plug } from "lucide-react";
+import { Brain, Ellipsis, FileDiff, PanelLeft, Plug } from "lucide-react";
 import { useState } from "react";
+import { useUnread } from "../../api/unread.ts";
 import { useMember } from "../../api/viewer.ts";
 import { IconButton } from "../../ui/button.tsx";
 import { Dialog } from "../../ui/dialog.tsx";
@@ -9,7 +10,6 @@ import { useTitle } from "../../ui/page.tsx";
 import { ChangesLink } from "../changes/links.tsx";
 import { SessionsLink } from "../sessions/link.tsx";
 import type { Place } from "./place.ts";
-
 import { ThreadDialog } from "./thread-dialog.tsx";
 import { ThreadList } from "./thread-list.tsx";
 
@@ -19,6 +19,7 @@ export function ChatHeader({ place }: { place: Place }) {
   const close = () => setDialog(undefined);
   const title = isNew ? "New thread" : (thread?.title ?? channel);
   const isShared = useMember()?.channels.find(({ name }) => name === channel)?.isShared;
+  const hasUnread = Boolean(useUnread()?.length);
   const facts = [
     isShared && "Memory shared with others",
     title !== channel && channel,
@@ -35,14 +36,15 @@ export function ChatHeader({ place }: { place: Place }) {
     <header className="title-bar chat-header">
       <IconButton className="narrow-only" label="Channels and threads" onClick={() => setDialog("threads")}>
         <PanelLeft />
+        {hasUnread && <span className="unread" />}
       </IconButton>
       <div>
         <h1 className="one-line">{title}</h1>
         <p className="soft small one-line">{facts.filter(Boolean).join(" · ")}</p>
       </div>
       {thread && thread.status !== "new" && (
-        <ChangesLink channel={channel} threadId={thread.id} className="button small quiet">
-          Changes
+        <ChangesLink channel={channel} threadId={thread.id} className="button small quiet changes-link">
+          <FileDiff className="narrow-only" /> <span>Changes</span>
         </ChangesLink>
       )}
       <SessionsLink
@@ -69,7 +71,7 @@ export function ChatHeader({ place }: { place: Place }) {
         </IconButton>
       )}
       {dialog === "threads" && (
-        <Dialog title="Channels and threads" onClose={close}>
+        <Dialog title="Channels and threads" isMenu onClose={close}>
           <ThreadList place={place} onChoose={close} />
         </Dialog>
       )}

@@ -1,7 +1,7 @@
 import "./chat.css";
 import { Link, Navigate, useParams, useSearch } from "@tanstack/react-router";
 import { useEffect } from "react";
-import { useMember } from "../../api/viewer.ts";
+import { useMember, usePrivateName } from "../../api/viewer.ts";
 import { Page } from "../../ui/page.tsx";
 import { Empty, Failure, Loading } from "../../ui/status.tsx";
 import { readStored, writeStored } from "../../ui/stored.ts";
@@ -12,20 +12,23 @@ import { useChatChannels, usePlace } from "./place.ts";
 import { ThreadList } from "./thread-list.tsx";
 
 const LAST_CHANNEL = "last-channel";
+const LAST_THREAD = "last-thread";
 
-/** Leads to the chat that was open last, or else to the first. */
+/** Leads to the thread that was open last, or else to the first channel. */
 export function ChatStartPage() {
   const member = useMember();
-  const { channels, error } = useChatChannels();
-  const last = readStored(LAST_CHANNEL);
+  const { channels, error, hasFailed } = useChatChannels();
+  const last = readStored(usePrivateName(LAST_CHANNEL));
+  const lastThread = readStored(usePrivateName(LAST_THREAD));
   // Without a connection there is no list, and the last chat can still be written in.
-  const known = channels ?? ((error || !navigator.onLine) && last ? [{ name: last }] : []);
+  const known = channels ?? ((hasFailed || !navigator.onLine) && last ? [{ name: last }] : []);
   const channel = known.find(({ name }) => name === last) ?? known[0];
+  const thread = (channel?.name === last && lastThread) || undefined;
   return (
     <Page title="Chat">
       <Failure error={error} />
       {!channels && !error && <Loading />}
-      {channel && <Navigate to="/chat/$channel" params={{ channel: channel.name }} replace />}
+      {channel && <Navigate to="/chat/$channel" params={{ channel: channel.name }} search={{ thread }} replace />}
       {channels?.length === 0 && (
         <Empty title="Nobody to talk to yet">
           {member ? (
@@ -58,7 +61,12 @@ function Chat({ channel }: { channel: string }) {
   const { thread, message } = useSearch({ strict: false });
   const place = usePlace(channel, thread);
   const live = useLive(channel, place.exists === true);
-  useEffect(() => writeStored(LAST_CHANNEL, channel), [channel]);
+  const [channelKey, threadKey] = [usePrivateName(LAST_CHANNEL), usePrivateName(LAST_THREAD)];
+  const returnsTo = place.isDeleted ? undefined : thread;
+  useEffect(() => {
+    writeStored(channelKey, channel);
+    writeStored(threadKey, returnsTo ?? "");
+  }, [channelKey, threadKey, channel, returnsTo]);
   return (
     <div className="chat">
       <div className="chat-side">

@@ -12,10 +12,10 @@ export function useChannels() {
   return useApi(CHANNELS, { enabled: !useMember() });
 }
 
-/** The channels that the reader can open. They are undefined until they are known. */
-export function useChatChannels(): { channels?: { name: string }[]; error: Error | null } {
-  const { data, error } = useChannels();
-  return { channels: (useMember() ?? data)?.channels, error };
+/** The channels that the reader can open. They are undefined until they are known. `hasFailed` does not wait for retries. */
+export function useChatChannels(): { channels?: { name: string }[]; error: Error | null; hasFailed: boolean } {
+  const { data, error, failureCount } = useChannels();
+  return { channels: (useMember() ?? data)?.channels, error, hasFailed: error !== null || failureCount > 0 };
 }
 
 /** What the chat needs to know of a channel, which an owner and a member learn from different routes. */

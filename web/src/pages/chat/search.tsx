@@ -61,7 +61,7 @@ export function SearchDialog({ onClose, onChoose }: { onClose(): void; onChoose?
                 search={{ thread: isPosted ? undefined : threadId, message: id }}
                 onClick={leave}
               >
-                <Excerpt text={text} search={search} />
+                <Excerpt text={plainText(text)} search={search} />
                 <span className="soft small">
                   {channel} · <Time at={ts} />
                 </span>
@@ -73,6 +73,9 @@ export function SearchDialog({ onClose, onChoose }: { onClose(): void; onChoose?
     </Dialog>
   );
 }
+
+/** Leaves out the fences around code, and the commands with which a chat app answers a request. */
+const plainText = (text: string) => text.replace(/\n\nAnswer `\/allow .*$/, "").replace(/^`{3,}\w*$/gm, "");
 
 function countOf(messages: number, threads: number): string {
   if (messages === MAX_HITS) return `The latest ${MAX_HITS} matches. Add a word to find older ones.`;

@@ -36,7 +36,7 @@ export function ThreadDialog({ thread, onClose }: { thread: Thread; onClose(): v
   }
 
   return (
-    <Dialog title="This thread" onClose={onClose}>
+    <Dialog title="This thread" isMenu onClose={onClose}>
       <form
         className="rename"
         onSubmit={(event) => {

@@ -107,12 +107,12 @@ function ComingUp() {
     <Card title="Coming up">
       <Loaded query={useJobs()}>
         {({ jobs }) => (
-          <Items empty="Nothing is scheduled. Add a schedule on an agent’s page, or ask the agent to remind you.">
+          <Items empty="Nothing is scheduled. Add one under Schedules, or ask an agent to remind you.">
             {jobs
               .flatMap((job) => (job.nextRunAt ? { ...job, at: job.nextRunAt } : []))
               .sort((one, other) => one.at.localeCompare(other.at))
               .slice(0, RUNS_SHOWN)
-              .map(({ id, at, channel, message, words }) => (
+              .map(({ id, at, channel, name, message, words }) => (
                 <Item
                   key={id}
                   title={
@@ -121,7 +121,7 @@ function ComingUp() {
                     </>
                   }
                 >
-                  <p className="one-line">{message}</p>
+                  <p className="one-line">{name ?? message}</p>
                   <p className="soft small">{words}</p>
                 </Item>
               ))}

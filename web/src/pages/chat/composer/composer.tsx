@@ -11,6 +11,7 @@ import { useFileDrop } from "../../../ui/file-drop.ts";
 import { FilePicker } from "../../../ui/file-picker.tsx";
 import { formatBytes } from "../../../ui/format.tsx";
 import { Failure } from "../../../ui/status.tsx";
+import { isTouch } from "../../../ui/touch.ts";
 import type { Place } from "../place.ts";
 import { useCommandMenu } from "./command-menu.tsx";
 import { useDictation } from "./dictation.ts";
@@ -29,9 +30,6 @@ interface ComposerProps {
   /** `steers` names the thread whose running turn is to hear the text at once. */
   onSend(steers?: string): void;
 }
-
-/** A phone's keyboard has no Shift+Enter, and covers half the screen when it comes unasked. */
-const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
 export function Composer({ place, open, takesFocus, draft, onSend }: ComposerProps) {
   const { agent } = place;

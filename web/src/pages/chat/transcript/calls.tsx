@@ -5,18 +5,19 @@ import { Diff } from "../../../ui/diff.tsx";
 import { ToolInput, toolName } from "../../../ui/tool-input.tsx";
 import { spelledOut } from "../../../ui/unseen.ts";
 
-/** What a call of one of Claude Code's tools did, and the argument that says to what. */
+/** What a call of one of Claude Code's tools is to do, what it then did, and the argument that says to what. */
 const VERBS = new Map([
-  ["Bash", ["Ran", "command"]],
-  ["Read", ["Read", "file_path"]],
-  ["Edit", ["Edited", "file_path"]],
-  ["Write", ["Wrote", "file_path"]],
-  ["Grep", ["Searched files", "pattern"]],
-  ["Glob", ["Listed files", "pattern"]],
-  ["WebFetch", ["Fetched", "url"]],
-  ["WebSearch", ["Searched the web", "query"]],
-  ["Agent", ["Asked a subagent", "description"]],
-  ["Skill", ["Used a skill", "skill"]],
+  ["Bash", ["Run", "Ran", "command"]],
+  ["Read", ["Read", "Read", "file_path"]],
+  ["Edit", ["Edit", "Edited", "file_path"]],
+  ["Write", ["Write", "Wrote", "file_path"]],
+  ["Grep", ["Search files", "Searched files", "pattern"]],
+  ["Glob", ["List files", "Listed files", "pattern"]],
+  ["WebFetch", ["Fetch", "Fetched", "url"]],
+  ["WebSearch", ["Search the web", "Searched the web", "query"]],
+  ["Agent", ["Ask a subagent", "Asked a subagent", "description"]],
+  ["Skill", ["Use a skill", "Used a skill", "skill"]],
+  ["AskUserQuestion", ["Ask", "Asked", "question"]],
 ]);
 
 interface ReadCall {
@@ -38,12 +39,14 @@ function parse(input: string): unknown {
 
 const isText = (entry: [string, unknown]): entry is [string, string] => typeof entry[1] === "string";
 
-export function readCall(tool: string, input: string): ReadCall {
+/** A call that waits for approval, or was denied, has done nothing, so only one that `isDone` is in the past tense. */
+export function readCall(tool: string, input: string, isDone: boolean): ReadCall {
   const parsed = parse(input);
+  const fields = tool === "AskUserQuestion" ? Object(parsed).questions?.[0] : parsed;
   const texts: Record<string, string | undefined> =
-    typeof parsed === "string" ? { input } : Object.fromEntries(Object.entries(Object(parsed)).filter(isText));
-  const [verb = toolName(tool), key = ""] = VERBS.get(tool) ?? [];
-  const call = { verb, gist: spelledOut(texts[key] ?? Object.values(texts)[0] ?? "") };
+    typeof parsed === "string" ? { input } : Object.fromEntries(Object.entries(Object(fields)).filter(isText));
+  const [toDo = toolName(tool), done = toDo, key = ""] = VERBS.get(tool) ?? [];
+  const call = { verb: isDone ? done : toDo, gist: spelledOut(texts[key] ?? Object.values(texts)[0] ?? "") };
   const { command, old_string: before, new_string: after, content } = texts;
 
   if (tool === "Bash" && command !== undefined)

@@ -39,6 +39,7 @@ function forMember(reason: string, code = ""): string {
 const ON_SCREEN: Record<string, string | undefined> = {
   steered: "It steered the running turn.",
   "reported-in": "The rest of its answer is in the reply to a later message.",
+  "answered-question": "The answer to the agent’s question.",
   "awaits-answer": "It goes on when its request is answered.",
   unreachable: "The model’s server cannot be reached. Check this machine’s network.",
 } satisfies Partial<Record<StoredReason["code"], string>>;

@@ -19,10 +19,12 @@ export function useSender({
   // A group stands for those in it who are no person here. They chose their own names, which may be anyone's.
   const groups = useApi("/api/people", { enabled: isGroup(audience), staleTime: 60_000 }).data?.groups;
   const isGuest = isGroup(audience) && !(groups && person && groups.every((group) => group.name !== person));
+  const jobs = useApi("/api/jobs", { enabled: kind === "runner", staleTime: 60_000 }).data?.jobs;
+  const jobName = jobs?.find(({ id }) => id === name)?.name;
   if (kind === "agent") return { name: `From ${name}`, isAgent: true };
   if (kind === "callback") return { name: `Back from ${name}`, isAgent: true };
   if (kind === "event") return { name: `Delivered to ${name}`, isAgent: false };
-  if (kind === "runner") return { name: `Schedule: ${name}`, isAgent: false };
+  if (kind === "runner") return { name: jobName ? `Schedule: ${jobName}` : "Schedule", isAgent: false };
   if (service && isGuest) return { name: `${name} on ${service}${groups ? " (guest)" : ""}`, isAgent: false };
   // Until they are renamed, the first owner has only their id for a name.
   if (service) return { name: `${person && person !== FIRST_OWNER ? person : name} on ${service}`, isAgent: false };

@@ -31,7 +31,7 @@ function ToolCalls({ id }: { id: string }) {
 type CallProps = Omit<ToolCall, "result"> & { ok?: boolean; timelineOf?: string };
 
 export function Call({ id, tool, input, ok, timelineOf }: CallProps) {
-  const { verb, gist, body, resultLabel } = readCall(tool, input);
+  const { verb, gist, body, resultLabel } = readCall(tool, input, ok === true);
   const summary = (
     <>
       <strong className="one-line">{verb}</strong>
