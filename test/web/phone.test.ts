@@ -104,6 +104,12 @@ test("a push comes only when nobody looks, is shown, and opens its thread", asyn
   await page.getByLabel("1 unread").waitFor();
   await checkPage(page, "phone-unread");
 
+  // Chromium forgets a notification that it is asked about before it has shown it.
+  const [worker] = context.serviceWorkers();
+  await worker.evaluate(() => {
+    const show = registration.showNotification.bind(registration);
+    registration.showNotification = (...given) => show(...given).then(() => Object.assign(self, { hasShown: true }));
+  });
   const debug = await context.newCDPSession(page);
   const registered = new Promise((resolve) => debug.on("ServiceWorker.workerRegistrationUpdated", resolve));
   await debug.send("ServiceWorker.enable");
@@ -113,7 +119,8 @@ test("a push comes only when nobody looks, is shown, and opens its thread", asyn
     registrationId,
     data: JSON.stringify(phone.pushes[0]),
   });
-  const [worker] = context.serviceWorkers();
+
+  await poll(() => worker.evaluate(() => self.hasShown)).toBe(true);
   await poll(() =>
     worker.evaluate(async () => (await registration.getNotifications()).map(({ body }) => body)),
   ).toEqual(["echo: while I am away"]);

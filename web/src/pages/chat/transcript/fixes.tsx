@@ -29,6 +29,7 @@ export function Fix({ why: { code, data = {} }, channel, threadId }: FixProps): 
     case "overall-budget":
       return (
         <BudgetButton
+          whose="all agents together"
           limit={limit}
           save={(dailyBudgetUsd) => api("PATCH", "/api/settings", { body: { dailyBudgetUsd } })}
         />
@@ -37,6 +38,7 @@ export function Fix({ why: { code, data = {} }, channel, threadId }: FixProps): 
       const path = { person: String(data.person) };
       return (
         <BudgetButton
+          whose={path.person}
           limit={limit}
           save={(dailyBudgetUsd) => api("PATCH", "/api/people/{person}", { path, body: { dailyBudgetUsd } })}
         />
@@ -112,7 +114,15 @@ function KeyButton({ name, children }: { name: string; children: ReactNode }) {
   );
 }
 
-function BudgetButton({ limit, save }: { limit: number; save(dailyBudgetUsd: number): Promise<unknown> }) {
+function BudgetButton({
+  whose,
+  limit,
+  save,
+}: {
+  whose: string;
+  limit: number;
+  save(dailyBudgetUsd: number): Promise<unknown>;
+}) {
   const [amount, setAmount] = useState<string>();
   return (
     <>
@@ -126,7 +136,7 @@ function BudgetButton({ limit, save }: { limit: number; save(dailyBudgetUsd: num
           action={() => save(Number(amount))}
           onClose={() => setAmount(undefined)}
         >
-          <Field label="Daily budget in dollars" hint="It holds from now on, for every day.">
+          <Field label="Daily budget in dollars" hint={`For ${whose}, on every day from now on.`}>
             <input required {...AMOUNT} value={amount} onChange={({ target }) => setAmount(target.value)} />
           </Field>
         </FormDialog>
@@ -141,11 +151,12 @@ function useDefOf(channel: string) {
 }
 
 function AgentBudget({ channel, limit }: { channel: string; limit: number }) {
-  const noteId = useDefOf(channel)?.noteId;
-  if (!noteId) return null;
+  const def = useDefOf(channel);
+  if (!def) return null;
+  const { noteId } = def;
   const save = (dailyBudgetUsd: number) =>
     api("PATCH", "/api/agent-defs/{noteId}", { path: { noteId }, body: { metadata: { dailyBudgetUsd } } });
-  return <BudgetButton limit={limit} save={save} />;
+  return <BudgetButton whose={def.name} limit={limit} save={save} />;
 }
 
 function AgentLink({ channel }: { channel: string }) {
