@@ -219,7 +219,7 @@ test("a credential that an agent runs on can be stored, also if a renamed agent 
   await tandem.api("DELETE", "/api/agents/accounts");
 });
 
-test("someone else's rename or delete loses nothing, and gains them nothing", async () => {
+slowTest("someone else's rename or delete loses nothing, and gains them nothing", async () => {
   const stranger = await tandem.mint("vault:default:write");
   const write = (name, more) =>
     tandem.api(
@@ -267,7 +267,7 @@ test("someone else's rename or delete loses nothing, and gains them nothing", as
   expect([(await variables()).back, await jobOf("victim-job")]).toEqual([undefined, undefined]);
 });
 
-test("what is written for a name after its note has disappeared is for the next agent of that name", async () => {
+slowTest("what is written for a name after its note has disappeared is for the next agent of that name", async () => {
   await tandem.api("DELETE", `${NOTES}/${await idleAgent("helper")}`);
   const metadata = { jobId: "early", agent: "helper", cron: "0 0 1 1 *" };
   await tandem.api("POST", NOTES, { content: "tick", metadata, tags: ["agent/job"] });
@@ -344,7 +344,7 @@ slowTest("a remote vault's notes follow a rename, through an outage and a crash"
   expect([(await variables()).near, (await jobOf("far-job")).channel]).toEqual([["WORD"], "near"]);
 });
 
-test("what a rename and a delete left in release 0.1.0 is kept, and goes to no new agent", async () => {
+slowTest("what a rename and a delete left in release 0.1.0 is kept, and goes to no new agent", async () => {
   await using old = await startTandem({ database: "sqlite", start: false, env: { TANDEM_API_KEY: undefined } });
   await old.cli(["restore", join(import.meta.dirname, "releases/0.1.0/state.tar.gz")]);
   // That release changed the note and the definition's row, and nothing else.

@@ -175,7 +175,7 @@ describe.concurrent("background work", () => {
     expect(await agent.notices()).toEqual([]);
   });
 
-  test("is answered whole, and without the subagent's own words, when the subagent is the quicker", async () => {
+  slowTest("is answered whole, and without the subagent's own words, when the subagent is the quicker", async () => {
     const agent = await shared.addAgent();
     const done = Promise.withResolvers();
     const events = await shared.tandem.watch(agent.name);
@@ -190,7 +190,7 @@ describe.concurrent("background work", () => {
     expect(JSON.stringify([replies, textSoFar(events)])).not.toContain('"FOUND');
   });
 
-  test("gives a job and a callback the final answer, also after a 529 on the turn that follows", async () => {
+  slowTest("gives a job and a callback the final answer, also after a 529 on the turn that follows", async () => {
     const { tandem } = shared;
     const worker = await shared.addAgent();
     const boss = await shared.addAgent({ delegates: worker.name });
@@ -230,7 +230,7 @@ describe.concurrent("background work", () => {
     expect(await agent.notices()).toEqual([]);
   });
 
-  test("ends with /stop, and fails visibly if the turn that follows cannot be had", async () => {
+  slowTest("ends with /stop, and fails visibly if the turn that follows cannot be had", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const stopped = await agent.send(RESEARCH);
@@ -249,25 +249,28 @@ describe.concurrent("background work", () => {
     ]);
   });
 
-  test("that is a command holds up no answer, and what Claude says about it comes whole, also after a 529", async () => {
-    const agent = await shared.addAgent();
-    const steps = `STEPS ${inBackground(WAIT)} | SAY Started. | STOP end_turn | SAY It ended. | RUN true | SAY All well.`;
-    expect(await agent.ask(steps)).toBe("Started.");
-    await agent.release();
-    await poll(agent.replies).toEqual(["Started.", "It ended.\n\nAll well."]);
+  slowTest(
+    "that is a command holds up no answer, and what Claude says about it comes whole, also after a 529",
+    async () => {
+      const agent = await shared.addAgent();
+      const steps = `STEPS ${inBackground(WAIT)} | SAY Started. | STOP end_turn | SAY It ended. | RUN true | SAY All well.`;
+      expect(await agent.ask(steps)).toBe("Started.");
+      await agent.release();
+      await poll(agent.replies).toEqual(["Started.", "It ended.\n\nAll well."]);
 
-    const other = await shared.addAgent();
-    await other.ask(steps);
-    other.direct = (call) => {
-      if (call.text.includes("cut off")) return say(call.json.includes("task-notification") ? "All well." : "Lost.");
-      return call.afterTool ? OVERLOADED : undefined;
-    };
-    await other.release();
-    await poll(other.replies).toEqual(["Started.", "It ended.\n\nAll well."]);
-    expect(await other.notices()).toEqual([]);
-  });
+      const other = await shared.addAgent();
+      await other.ask(steps);
+      other.direct = (call) => {
+        if (call.text.includes("cut off")) return say(call.json.includes("task-notification") ? "All well." : "Lost.");
+        return call.afterTool ? OVERLOADED : undefined;
+      };
+      await other.release();
+      await poll(other.replies).toEqual(["Started.", "It ended.\n\nAll well."]);
+      expect(await other.notices()).toEqual([]);
+    },
+  );
 
-  test("that is a subagent's dev server holds up no answer either", async () => {
+  slowTest("that is a subagent's dev server holds up no answer either", async () => {
     const agent = await shared.addAgent();
     const { replies } = await agent.outcome(
       `STEPS AGENT ${inBackground(WAIT)} | SAY Starting. | STOP end_turn | SAY It is up.`,

@@ -30,7 +30,7 @@ test("the demo runs the real CLI against its own model, says so, and keeps apart
     expect(statSync(join(tandem.dataDir, file)).mode & 0o777).toBe(0o600);
 });
 
-test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply", async () => {
+slowTest("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply", async () => {
   const tandem = await nextTandem();
   expect(await tandem.cli(["ask", "assistant", "-"], "two\nlines")).toMatchObject({
     code: 0,
@@ -51,7 +51,7 @@ test("ask reads stdin, prints the reply as it comes, and exits 0 only on a reply
   expect(await dripping.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("stopped") });
 });
 
-test("ask outlasts a crash of the daemon", async () => {
+slowTest("ask outlasts a crash of the daemon", async () => {
   const tandem = await nextTandem();
   tandem.model.direct = () => say("cut off", { wordGapMs: 600_000 });
   const asked = spawnTandem(tandem.env, ["ask", "assistant", "hi"]);
@@ -61,7 +61,7 @@ test("ask outlasts a crash of the daemon", async () => {
   expect(await asked.ended).toMatchObject({ code: 0, stdout: "cut\necho: hi\n" });
 });
 
-test("a second daemon, a taken port and a bad variable each get one clear message", async () => {
+slowTest("a second daemon, a taken port and a bad variable each get one clear message", async () => {
   const tandem = await nextTandem();
   const serve = (env) => spawnTandem({ ...tandem.env, ...env }, []).ended;
   expect(await serve({})).toMatchObject(oneLine(`already running.*process ${tandem.pid}`));

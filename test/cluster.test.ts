@@ -106,7 +106,7 @@ describe("any node serves any request", () => {
     expect(existsSync(folder.path)).toBe(false);
   });
 
-  test("an approval", async () => {
+  slowTest("an approval", async () => {
     const { a, b } = cluster;
     await a.define({ name: "careful", permissions: "ask" });
     const id = await a.send("careful", "RUN touch x && echo done");
@@ -116,7 +116,7 @@ describe("any node serves any request", () => {
     expect((await a.outcome(id)).replies[0].text).toBe("result: done");
   });
 
-  test("a worker's web server, which has no preview and says so", async () => {
+  slowTest("a worker's web server, which has no preview and says so", async () => {
     const { a } = cluster;
     await a.define({ name: "webby", worker: "one", ...WITH_NODE });
     await a.ask("webby", inBackground(serveMirror(8000)));
@@ -136,7 +136,7 @@ describe("any node serves any request", () => {
     expect(await Array.fromAsync([a, b, a, b, a, b], guess)).toEqual([401, 401, 401, 401, 401, 429]);
   });
 
-  test("a note that one node has taken applies on the next, and a schedule fires once", async () => {
+  slowTest("a note that one node has taken applies on the next, and a schedule fires once", async () => {
     const { a, b } = cluster;
     await a.api("POST", "/vault/default/api/notes", {
       content: "Noted.",
@@ -175,7 +175,7 @@ describe("any node serves any request", () => {
     expect((await a.outcome(behind)).replies[0].text).toBe('history: ["RUN echo kept > file","by hand"]');
   });
 
-  test("a narrowed agent loses its background work and its shell", async () => {
+  slowTest("a narrowed agent loses its background work and its shell", async () => {
     const { a, b } = cluster;
     const { noteId } = await a.define({ name: "busy" });
     await a.ask("busy", 'TOOL Bash {"command":"sleep 612","run_in_background":true}');
@@ -188,7 +188,7 @@ describe("any node serves any request", () => {
   });
 });
 
-test("one budget holds for calls that are made on several workers at once", async () => {
+slowTest("one budget holds for calls that are made on several workers at once", async () => {
   const { a, model } = cluster;
   // A call costs a cent, and can cost no less.
   await a.settings({ prices: { scripted: { input: 0, output: 1000 } } });
@@ -213,28 +213,31 @@ test("one budget holds for calls that are made on several workers at once", asyn
   for (const shell of shells) await a.api("DELETE", `/api/terminals/${shell.info().id}`);
 });
 
-test("a thread stays with its worker, which drains when told to stop; the next goes on with its files", async () => {
-  const { a, model } = cluster;
-  await a.define({ name: "nomad" });
-  await a.ask("nomad", "RUN echo here | tee file ~/file");
-  for (let turn = 0; turn < 4; turn++) expect(await a.ask("nomad", "RUN cat file")).toBe("result: here");
-  const name = placementOf("nomad");
-  const resume = model.pause("last here");
-  await a.send("nomad", "last here");
-  await a.send("nomad", "first there");
-  await expect.poll(() => model.callsFor("last here")).toHaveLength(1);
-  const stopped = cluster[name].stop();
-  await expect.poll(nodes).toContainEqual(expect.objectContaining({ name, state: "draining" }));
-  resume();
-  expect(await stopped).toMatchObject({ code: 0 });
+slowTest(
+  "a thread stays with its worker, which drains when told to stop; the next goes on with its files",
+  async () => {
+    const { a, model } = cluster;
+    await a.define({ name: "nomad" });
+    await a.ask("nomad", "RUN echo here | tee file ~/file");
+    for (let turn = 0; turn < 4; turn++) expect(await a.ask("nomad", "RUN cat file")).toBe("result: here");
+    const name = placementOf("nomad");
+    const resume = model.pause("last here");
+    await a.send("nomad", "last here");
+    await a.send("nomad", "first there");
+    await expect.poll(() => model.callsFor("last here")).toHaveLength(1);
+    const stopped = cluster[name].stop();
+    await expect.poll(nodes).toContainEqual(expect.objectContaining({ name, state: "draining" }));
+    resume();
+    expect(await stopped).toMatchObject({ code: 0 });
 
-  expect(await a.ask("nomad", "HISTORY")).toContain('"last here","first there"');
-  expect(placementOf("nomad")).not.toBe(name);
-  const told = (text) => model.callsFor(text).map(({ json }) => json.split("did not come along").length - 1);
-  expect([told("last here"), told("first there"), told("HISTORY").at(-1)]).toEqual([[0], [1], 1]);
-  expect(await a.ask("nomad", "RUN cat file ~/file")).toBe("result: here\nhere");
-  await cluster[name].start();
-});
+    expect(await a.ask("nomad", "HISTORY")).toContain('"last here","first there"');
+    expect(placementOf("nomad")).not.toBe(name);
+    const told = (text) => model.callsFor(text).map(({ json }) => json.split("did not come along").length - 1);
+    expect([told("last here"), told("first there"), told("HISTORY").at(-1)]).toEqual([[0], [1], 1]);
+    expect(await a.ask("nomad", "RUN cat file ~/file")).toBe("result: here\nhere");
+    await cluster[name].start();
+  },
+);
 
 slowTest("an agent with host paths is pinned, and waits visibly for its worker", async () => {
   const { a, two } = cluster;

@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { say } from "../src/demo/moves.ts";
 import { claudesBelow, descendantsOf } from "./support/processes.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
 
 const nextTandem = reuseTandem();
 const isRunning = (tandem, command) => descendantsOf(tandem.pid).some((process) => process.command === command);
@@ -108,7 +109,7 @@ describe("control", () => {
     await tandem.until(id, "stopped");
   });
 
-  test("/steer joins a running tool call, follows a final text, and is a plain message otherwise", async () => {
+  slowTest("/steer joins a running tool call, follows a final text, and is a plain message otherwise", async () => {
     const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "/steer alone")).toBe("echo: alone");
 
@@ -135,61 +136,67 @@ describe("control", () => {
     expect((await tandem.replies("assistant")).slice(-2)).toEqual(["echo: final", "echo: too late"]);
   });
 
-  test("a cancelled /steer is taken back, or said to have been read, and the turn that it joined goes on", async () => {
-    const tandem = await nextTandem();
-    const { agents } = await tandem.api("GET", "/api/agents");
-    const cancel = (id) => tandem.api("POST", `/api/messages/${id}/cancel`).then(() => tandem.until(id, "stopped"));
-    const first = await tandem.send("assistant", "RUN until [ -e go ]; do sleep 0.05; done; echo went");
-    await expect.poll(() => isRunning(tandem, "sleep 0.05")).toBe(true);
-    const unread = await tandem.send("assistant", "/steer turn left");
-    await tandem.until(unread, "running");
-    await cancel(unread);
-    expect((await tandem.timeline(unread)).message.why).toMatchObject({ code: "cancelled" });
+  slowTest(
+    "a cancelled /steer is taken back, or said to have been read, and the turn that it joined goes on",
+    async () => {
+      const tandem = await nextTandem();
+      const { agents } = await tandem.api("GET", "/api/agents");
+      const cancel = (id) => tandem.api("POST", `/api/messages/${id}/cancel`).then(() => tandem.until(id, "stopped"));
+      const first = await tandem.send("assistant", "RUN until [ -e go ]; do sleep 0.05; done; echo went");
+      await expect.poll(() => isRunning(tandem, "sleep 0.05")).toBe(true);
+      const unread = await tandem.send("assistant", "/steer turn left");
+      await tandem.until(unread, "running");
+      await cancel(unread);
+      expect((await tandem.timeline(unread)).message.why).toMatchObject({ code: "cancelled" });
 
-    const read = await tandem.send("assistant", "/steer turn right");
-    await tandem.until(read, "running");
-    const answer = Promise.withResolvers();
-    tandem.model.direct = () => answer.promise;
-    writeFileSync(join(agents[0].workspace, "go"), "");
-    await expect.poll(() => tandem.model.calls.at(-1).json).toContain("turn right");
-    await cancel(read);
-    answer.resolve();
+      const read = await tandem.send("assistant", "/steer turn right");
+      await tandem.until(read, "running");
+      const answer = Promise.withResolvers();
+      tandem.model.direct = () => answer.promise;
+      writeFileSync(join(agents[0].workspace, "go"), "");
+      await expect.poll(() => tandem.model.calls.at(-1).json).toContain("turn right");
+      await cancel(read);
+      answer.resolve();
 
-    const { replies, timeline } = await tandem.outcome(first);
-    expect(replies).toMatchObject([{ text: "result: went" }]);
-    expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
-    await tandem.idle();
-    expect(tandem.model.calls.at(-1).json).not.toContain("turn left");
-    expect(await tandem.notices("assistant")).toEqual([expect.stringContaining("already read")]);
-    expect([await tandem.state(unread), await tandem.state(read)]).toEqual(["stopped", "stopped"]);
-  });
+      const { replies, timeline } = await tandem.outcome(first);
+      expect(replies).toMatchObject([{ text: "result: went" }]);
+      expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
+      await tandem.idle();
+      expect(tandem.model.calls.at(-1).json).not.toContain("turn left");
+      expect(await tandem.notices("assistant")).toEqual([expect.stringContaining("already read")]);
+      expect([await tandem.state(unread), await tandem.state(read)]).toEqual(["stopped", "stopped"]);
+    },
+  );
 
-  test("a /steer that Claude has not read keeps its text when the turn ends, and can be cancelled in a turn of its own", async () => {
-    const tandem = await nextTandem();
-    const cancel = (id) => tandem.api("POST", `/api/messages/${id}/cancel`).then(() => tandem.until(id, "stopped"));
-    const first = await tandem.send("assistant", "RUN sleep 601");
-    await expect.poll(() => isRunning(tandem, "sleep 601")).toBe(true);
-    const text = `${"long ".repeat(60)}END`;
-    const unread = await tandem.send("assistant", `/steer ${text}`);
-    await tandem.until(unread, "running");
-    await cancel(first);
-    expect((await tandem.outcome(unread)).replies).toMatchObject([{ text: `echo: ${text}` }]);
+  slowTest(
+    "a /steer that Claude has not read keeps its text when the turn ends, and can be cancelled in a turn of its own",
+    async () => {
+      const tandem = await nextTandem();
+      const cancel = (id) => tandem.api("POST", `/api/messages/${id}/cancel`).then(() => tandem.until(id, "stopped"));
+      const first = await tandem.send("assistant", "RUN sleep 601");
+      await expect.poll(() => isRunning(tandem, "sleep 601")).toBe(true);
+      const text = `${"long ".repeat(60)}END`;
+      const unread = await tandem.send("assistant", `/steer ${text}`);
+      await tandem.until(unread, "running");
+      await cancel(first);
+      expect((await tandem.outcome(unread)).replies).toMatchObject([{ text: `echo: ${text}` }]);
 
-    const resume = tandem.model.pause("final");
-    const final = await tandem.send("assistant", "final");
-    await expect.poll(() => tandem.model.callsFor("final").length).toBe(1);
-    const late = await tandem.send("assistant", "/steer RUN sleep 602");
-    await tandem.until(late, "running");
-    resume();
-    await expect.poll(() => isRunning(tandem, "sleep 602")).toBe(true);
-    await cancel(late);
-    await expect.poll(() => isRunning(tandem, "sleep 602")).toBe(false);
-    const { replies, timeline } = await tandem.outcome(final);
-    expect(replies).toMatchObject([{ text: "echo: final" }]);
-    expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
-  });
+      const resume = tandem.model.pause("final");
+      const final = await tandem.send("assistant", "final");
+      await expect.poll(() => tandem.model.callsFor("final").length).toBe(1);
+      const late = await tandem.send("assistant", "/steer RUN sleep 602");
+      await tandem.until(late, "running");
+      resume();
+      await expect.poll(() => isRunning(tandem, "sleep 602")).toBe(true);
+      await cancel(late);
+      await expect.poll(() => isRunning(tandem, "sleep 602")).toBe(false);
+      const { replies, timeline } = await tandem.outcome(final);
+      expect(replies).toMatchObject([{ text: "echo: final" }]);
+      expect(timeline.filter(({ attempt }) => attempt)).toHaveLength(1);
+    },
+  );
 
-  test("a /steer that is stopped with its turn does not join the next turn", async () => {
+  slowTest("a /steer that is stopped with its turn does not join the next turn", async () => {
     const tandem = await nextTandem();
     const id = await tandem.send("assistant", "RUN sleep 616");
     const next = await tandem.send("assistant", "RUN sleep 0.3; echo next");
@@ -204,7 +211,7 @@ describe("control", () => {
     expect(timeline.filter(({ state }) => state === "running")).toHaveLength(1);
   });
 
-  test("a thread is no longer working once its message is cancelled between two attempts", async () => {
+  slowTest("a thread is no longer working once its message is cancelled between two attempts", async () => {
     const tandem = await nextTandem();
     const statuses = async () => [
       (await threadsOf(tandem, "assistant"))[0].status,
@@ -218,7 +225,7 @@ describe("control", () => {
     await expect.poll(statuses).toEqual(["ok", "ok"]);
   });
 
-  test("/compact keeps a checkpoint that resumes, /new forgets, and /help lists", async () => {
+  slowTest("/compact keeps a checkpoint that resumes, /new forgets, and /help lists", async () => {
     const tandem = await nextTandem();
     expect(await tandem.ask("assistant", "/compact")).toContain("no session");
     for (const text of ["one", "two", "three"]) await tandem.ask("assistant", text);
@@ -236,7 +243,7 @@ describe("control", () => {
     expect(await tandem.ask("assistant", "/help")).toContain("/steer TEXT");
   });
 
-  test("a queued message can be cancelled, and a failed one retried", async () => {
+  slowTest("a queued message can be cancelled, and a failed one retried", async () => {
     const tandem = await nextTandem();
     const resume = tandem.model.pause("first");
     await tandem.send("assistant", "first");

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { callTool, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
-import { slowRows } from "./support/slow-test.ts";
+import { slowRows, slowTest } from "./support/slow-test.ts";
 
 const nextTandem = reuseTandem();
 const RING = [
@@ -68,7 +68,7 @@ test.each(
   expect([...(await tandem.notices("b")), ...(await tandem.notices("c"))]).toEqual([]);
 });
 
-test("the cap on spend counts the first turn too", async () => {
+slowTest("the cap on spend counts the first turn too", async () => {
   const tandem = await nextTandem();
   await tandem.settings({ maxChainUsd: 0.0005 });
   const { message } = await tandem.outcome(await tandem.send("assistant", "RUN echo one"));
@@ -80,7 +80,7 @@ test("the cap on spend counts the first turn too", async () => {
   expect(await tandem.ask("assistant", "next")).toBe("echo: next");
 });
 
-test("a person goes before the agents' messages that are waiting, and a turn may end in silence", async () => {
+slowTest("a person goes before the agents' messages that are waiting, and a turn may end in silence", async () => {
   const tandem = await nextTandem({ agents: RING });
   const resume = tandem.model.pause("busy");
   await tandem.until(await tandem.send("b", "busy"), "running");

@@ -65,77 +65,83 @@ slowTest("recall gives the matching stretch of long messages, and no more than i
   for (const { messages } of answer.hits) expect(messages[0].text).toMatch(/^….*Boilers were serviced.*…$/);
 });
 
-test("an edit and an erasure hold from the next turn of a warm process, and only a new session drops the old text", async () => {
-  const { tandem } = rig;
-  const cli = async (words, input) => (await tandem.cli(["memory", ...words], input)).stdout;
-  const seen = async (text) => {
-    await tandem.ask("assistant", text);
-    return tandem.model.callsFor(text)[0].json;
-  };
-  await tandem.ask("assistant", remember({ "MEMORY.md": "- [Tea](tea.md) likes tea", "tea.md": "green" }));
-  expect(await tandem.ask("assistant", "/memory")).toMatch(/for you:\n\n- `MEMORY.md`.*\n- `tea.md`/);
-  expect(await tandem.ask("assistant", "/help")).toContain("`/memory`");
+slowTest(
+  "an edit and an erasure hold from the next turn of a warm process, and only a new session drops the old text",
+  async () => {
+    const { tandem } = rig;
+    const cli = async (words, input) => (await tandem.cli(["memory", ...words], input)).stdout;
+    const seen = async (text) => {
+      await tandem.ask("assistant", text);
+      return tandem.model.callsFor(text)[0].json;
+    };
+    await tandem.ask("assistant", remember({ "MEMORY.md": "- [Tea](tea.md) likes tea", "tea.md": "green" }));
+    expect(await tandem.ask("assistant", "/memory")).toMatch(/for you:\n\n- `MEMORY.md`.*\n- `tea.md`/);
+    expect(await tandem.ask("assistant", "/help")).toContain("`/memory`");
 
-  const index = "- [Tea](tea.md) likes oolong\n- has a cat\n";
-  expect(await cli(["edit", "assistant", "MEMORY.md", "--from", "-"], index)).toContain("Saved.");
-  expect(await seen("after the edit")).toContain("likes oolong");
+    const index = "- [Tea](tea.md) likes oolong\n- has a cat\n";
+    expect(await cli(["edit", "assistant", "MEMORY.md", "--from", "-"], index)).toContain("Saved.");
+    expect(await seen("after the edit")).toContain("likes oolong");
 
-  await cli(["rm", "assistant", "tea.md"]);
-  expect(await cli(["show", "assistant", "MEMORY.md"])).toBe("- has a cat\n");
-  expect((await tandem.cli(["memory", "rm", "assistant", "--all"])).stderr).toContain("--yes");
-  await tandem.api("DELETE", "/api/channels/assistant/memory");
-  expect(await seen("after the erasure")).toMatch(/likes oolong.*no longer present: \S+MEMORY.md/);
-  await tandem.ask("assistant", "/new");
-  expect(await seen("in a new session")).not.toMatch(/oolong|has a cat/);
-});
+    await cli(["rm", "assistant", "tea.md"]);
+    expect(await cli(["show", "assistant", "MEMORY.md"])).toBe("- has a cat\n");
+    expect((await tandem.cli(["memory", "rm", "assistant", "--all"])).stderr).toContain("--yes");
+    await tandem.api("DELETE", "/api/channels/assistant/memory");
+    expect(await seen("after the erasure")).toMatch(/likes oolong.*no longer present: \S+MEMORY.md/);
+    await tandem.ask("assistant", "/new");
+    expect(await seen("in a new session")).not.toMatch(/oolong|has a cat/);
+  },
+);
 
-test("a memory is open to its person, a group's to the owner, and a shared agent's to be read by its users", async () => {
-  const { tandem } = rig;
-  const { noteId } = await tandem.define({ name: "diary" });
-  const [bea, cy] = [await addMember(tandem, "Bea", { agents: ["diary"] }), await addMember(tandem, "Cy")];
-  const { bot } = await rig.addBot({ agent: "diary", allow: [OWNER.id, -602] });
-  const group = bot.group(-602, OWNER);
-  const route = "/api/channels/diary/memory";
-  const names = async (token, query = "") => {
-    const { status, body } = await tandem.request("GET", route + query, undefined, token);
-    return body.files?.map(({ name }) => name) ?? status;
-  };
-  group.write(`@${bot.me.username} ${remember({ "group.md": "ours" })}; echo stored`);
-  await Promise.all([bea.ask("diary", remember({ "bea.md": "hers" })), arrival(group, /result: stored/)]);
-  expect(bot.callsOf("setMyCommands")[0].commands.map(({ command }) => command)).toContain("memory");
-  group.write(`/memory@${bot.me.username}`);
-  await arrival(group, /for this group:\s+\S+ group.md[^\n]*\n\nTo read/);
+slowTest(
+  "a memory is open to its person, a group's to the owner, and a shared agent's to be read by its users",
+  async () => {
+    const { tandem } = rig;
+    const { noteId } = await tandem.define({ name: "diary" });
+    const [bea, cy] = [await addMember(tandem, "Bea", { agents: ["diary"] }), await addMember(tandem, "Cy")];
+    const { bot } = await rig.addBot({ agent: "diary", allow: [OWNER.id, -602] });
+    const group = bot.group(-602, OWNER);
+    const route = "/api/channels/diary/memory";
+    const names = async (token, query = "") => {
+      const { status, body } = await tandem.request("GET", route + query, undefined, token);
+      return body.files?.map(({ name }) => name) ?? status;
+    };
+    group.write(`@${bot.me.username} ${remember({ "group.md": "ours" })}; echo stored`);
+    await Promise.all([bea.ask("diary", remember({ "bea.md": "hers" })), arrival(group, /result: stored/)]);
+    expect(bot.callsOf("setMyCommands")[0].commands.map(({ command }) => command)).toContain("memory");
+    group.write(`/memory@${bot.me.username}`);
+    await arrival(group, /for this group:\s+\S+ group.md[^\n]*\n\nTo read/);
 
-  const { threads } = await tandem.api("GET", "/api/threads");
-  const ofGroup = `?person=${threads.find(({ agent, audience }) => agent === "diary" && audience !== bea.id).audience}`;
-  const { token: owner } = await tandem.api("POST", "/api/tokens", { person: "owner", scope: "agent:admin" });
-  expect(await names(bea.token)).toEqual(["bea.md"]);
-  expect([await names(owner), await names(owner, ofGroup)]).toEqual([[], ["group.md"]]);
-  expect((await tandem.cli(["memory", "list", "diary", "--person", "Bea"])).stdout).toMatch(/bea.md +5 /);
-  const limited = await tandem.mint("agent:read", { channel: "diary" });
-  for (const asked of [
-    [owner, "?person=Bea"],
-    [bea.token, ofGroup],
-    [bea.token, "?person=owner"],
-    [cy.token],
-    [limited],
-  ])
-    expect(await names(...asked)).toBe(403);
+    const { threads } = await tandem.api("GET", "/api/threads");
+    const ofGroup = `?person=${threads.find(({ agent, audience }) => agent === "diary" && audience !== bea.id).audience}`;
+    const { token: owner } = await tandem.api("POST", "/api/tokens", { person: "owner", scope: "agent:admin" });
+    expect(await names(bea.token)).toEqual(["bea.md"]);
+    expect([await names(owner), await names(owner, ofGroup)]).toEqual([[], ["group.md"]]);
+    expect((await tandem.cli(["memory", "list", "diary", "--person", "Bea"])).stdout).toMatch(/bea.md +5 /);
+    const limited = await tandem.mint("agent:read", { channel: "diary" });
+    for (const asked of [
+      [owner, "?person=Bea"],
+      [bea.token, ofGroup],
+      [bea.token, "?person=owner"],
+      [cy.token],
+      [limited],
+    ])
+      expect(await names(...asked)).toBe(403);
 
-  const file = `${route}/file?name=bea.md`;
-  const { version } = await bea.api("GET", file);
-  const edits = await Promise.all(["one", "two"].map((text) => bea.request("PUT", file, { text, version })));
-  expect(edits.map(({ status }) => status).sort()).toEqual([200, 409]);
-  await bea.api("DELETE", route);
-  expect([await names(bea.token), await names(owner, ofGroup)]).toEqual([[], ["group.md"]]);
+    const file = `${route}/file?name=bea.md`;
+    const { version } = await bea.api("GET", file);
+    const edits = await Promise.all(["one", "two"].map((text) => bea.request("PUT", file, { text, version })));
+    expect(edits.map(({ status }) => status).sort()).toEqual([200, 409]);
+    await bea.api("DELETE", route);
+    expect([await names(bea.token), await names(owner, ofGroup)]).toEqual([[], ["group.md"]]);
 
-  await tandem.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { shared: true } });
-  await bea.ask("diary", remember({ "common.md": "all" }));
-  expect([await names(bea.token), await names(owner)]).toEqual([["common.md"], ["common.md"]]);
-  expect((await bea.request("DELETE", route)).body.error).toContain("only an owner");
-  await tandem.api("PATCH", "/api/people/Bea", { agents: [] });
-  expect(await names(bea.token)).toBe(403);
-});
+    await tandem.api("PATCH", `/api/agent-defs/${noteId}`, { metadata: { shared: true } });
+    await bea.ask("diary", remember({ "common.md": "all" }));
+    expect([await names(bea.token), await names(owner)]).toEqual([["common.md"], ["common.md"]]);
+    expect((await bea.request("DELETE", route)).body.error).toContain("only an owner");
+    await tandem.api("PATCH", "/api/people/Bea", { agents: [] });
+    expect(await names(bea.token)).toBe(403);
+  },
+);
 
 slowTest("in a cluster, any node shows and changes it, and one that was down erases it when it starts", async () => {
   await using cluster = await startCluster({ front: FRONT, back: WORKER });

@@ -64,7 +64,7 @@ test("a folder's agents answer in it, wait for consent, and leave its files as t
   expect((await tandem.request("GET", "/vault/mine/api/notes")).status).toBe(404);
 });
 
-test("an agent that has the folder in its sandbox makes no agent there, and instructs no other", async () => {
+slowTest("an agent that has the folder in its sandbox makes no agent there, and instructs no other", async () => {
   const { tandem } = shared;
   using folder = scratchFolder();
   const noteAt = async (path) => (await tandem.request("GET", `/vault/open/api/notes/${path}`)).body;
@@ -133,7 +133,7 @@ slowTest("what a turn did to notes is listed and taken back, in each kind of vau
   expect(tandem.sql("select path from note_edits where vault = 'far'")).toEqual([]);
 });
 
-test("versions go after their days, or when the owner purges them", async () => {
+slowTest("versions go after their days, or when the owner purges them", async () => {
   const { tandem } = shared;
   const count = async (path) => (await tandem.api("GET", `${NOTES}/${path}/versions`)).length;
   for (const path of ["Aged", "Purged"]) {
@@ -157,7 +157,7 @@ test("versions go after their days, or when the owner purges them", async () => 
   expect([await count("Purged"), (await tandem.api("GET", `${NOTES}/Purged`)).content]).toEqual([0, "two"]);
 });
 
-test("the shell lists a file that was taken off its note, brings it back, and purges it", async () => {
+slowTest("the shell lists a file that was taken off its note, brings it back, and purges it", async () => {
   const { tandem } = shared;
   const path = await attachUpload(tandem, (await tandem.api("POST", NOTES, { path: "Roof" })).id, "offer.txt");
   const detach = () => tandem.api("DELETE", `${NOTES}/Roof/attachments?path=${path}`);

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { create, entries, WriteEntry } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { API_KEY } from "./support/model.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
@@ -57,7 +58,7 @@ describe("a backup", () => {
     expect(await other.api("GET", `/api/files/${files[0].id}`)).toBe("attached");
   });
 
-  test("has no secret key when it is asked to leave it out, or comes over HTTP", async () => {
+  slowTest("has no secret key when it is asked to leave it out, or comes over HTTP", async () => {
     const made = JSON.parse((await tandem.cli(["backup", "--no-key", "--json"])).stdout);
     expect(made).toMatchObject({ hasSecretKey: false, skipped: [], file: expect.stringContaining(tandem.dataDir) });
     const { body } = await fetch(`${tandem.url}/api/backup`, { headers: { authorization: `Bearer ${tandem.token}` } });
@@ -67,7 +68,7 @@ describe("a backup", () => {
     }
   });
 
-  test("names a part of the data folder that is a link, and can still be restored", async () => {
+  slowTest("names a part of the data folder that is a link, and can still be restored", async () => {
     await using other = await startTandem({ database: "sqlite", start: false });
     await other.cli(["restore", file]);
     for (const name of ["agents", "secret.key"]) {
@@ -79,7 +80,7 @@ describe("a backup", () => {
     expect(await other.cli(["restore", made.file])).toMatchObject({ code: 0, stderr: "" });
   });
 
-  test("changes nothing if it is cut off, or has a link that leads out", async () => {
+  slowTest("changes nothing if it is cut off, or has a link that leads out", async () => {
     await using other = await startTandem({ database: "sqlite", start: false });
     const [short, crafted] = [join(other.home, "short.tar.gz"), join(other.home, "crafted.tar")];
     writeFileSync(short, readFileSync(file).subarray(0, -200));
@@ -100,7 +101,7 @@ describe("a backup", () => {
   });
 });
 
-test("old timelines and sessions are removed, and the conversation goes on from a recap", async () => {
+slowTest("old timelines and sessions are removed, and the conversation goes on from a recap", async () => {
   await tandem.define({ name: "elder", mode: "multi-threaded" });
   const [old, recent] = [await tandem.send("elder", "long ago"), await tandem.send("elder", "today")];
   const { threadId } = (await tandem.outcome(old)).message;
@@ -129,7 +130,7 @@ test("old timelines and sessions are removed, and the conversation goes on from 
   expect(await tandem.notices("elder")).toEqual([expect.stringContaining("after a long silence")]);
 });
 
-test("the metrics count turns, spend and what waits, and the log has neither secrets nor text", async () => {
+slowTest("the metrics count turns, spend and what waits, and the log has neither secrets nor text", async () => {
   await tandem.define({ name: "counted" });
   await tandem.define({ name: "stuck", credentialRef: "missing" });
   await tandem.ask("counted", "RUN echo confidential $WORD");

@@ -139,7 +139,7 @@ describe.each(VERSIONS)("on the %s vault", (version) => {
     expect((await defOf(name)).status).toBe("enabled");
   });
 
-  test("an agent's tools and jobs work in its vault, within limits that the vault knows nothing of", async () => {
+  slowTest("an agent's tools and jobs work in its vault, within limits that the vault knows nothing of", async () => {
     const name = `worker-${version}`;
     await using vault = await addVault({ version, name }, (vault) => {
       vault.define({ name, vault: { tags: ["work"] } });
@@ -168,7 +168,7 @@ describe.each(VERSIONS)("on the %s vault", (version) => {
   });
 });
 
-test("a vault reaches nothing that belongs to another, whatever ids and names its notes take", async () => {
+slowTest("a vault reaches nothing that belongs to another, whatever ids and names its notes take", async () => {
   const own = await tandem.define({ name: "private", path: "/usr/bin" });
   await using vault = await addVault({ name: "shared" }, (vault) => vault.define({ name: "guest" }));
   vault.store.create({
@@ -203,7 +203,7 @@ test("a vault reaches nothing that belongs to another, whatever ids and names it
   expect(refused[0].metadata.status).toBeUndefined();
 });
 
-test("an agent's message counts as an agent's, even when the answer to its write is lost", async () => {
+slowTest("an agent's message counts as an agent's, even when the answer to its write is lost", async () => {
   await using vault = await addVault({ name: "lossy" }, (vault) => vault.define({ name: "listener" }));
   await tandem.api("POST", "/api/agent-defs", {
     vault: "lossy",
@@ -260,7 +260,7 @@ slowTest("while a vault is down its deliveries wait, and nothing else does", asy
   }
 });
 
-test("a note on which a vault always fails holds up no other, and is written once the vault takes it", async () => {
+slowTest("a note on which a vault always fails holds up no other, and is written once the vault takes it", async () => {
   await using vault = await addVault({ name: "picky" }, (vault) => vault.define({ name: "fussy" }));
   let id: string | undefined;
   vault.fault = (line) => {
@@ -287,7 +287,7 @@ test("a note on which a vault always fails holds up no other, and is written onc
   await expect.poll(() => afterAnotherTry(() => vault.tagged("agent/message/inbound"))).toMatchObject([{ id }]);
 });
 
-test("a webhook is authenticated before it is read, is only a hint, and may be repeated", async () => {
+slowTest("a webhook is authenticated before it is read, is only a hint, and may be repeated", async () => {
   await using vault = await addVault({ version: "old", name: "hooked" }, (vault) =>
     vault.define({ name: "hook", credentialRef: "operator" }),
   );

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { API_KEY } from "./support/model.ts";
 import { descendantsOf, survivorsOf } from "./support/processes.ts";
+import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 import { connect } from "./support/terminal.ts";
 
@@ -115,7 +116,7 @@ describe("terminals", () => {
     expect(await second.run("echo $kept")).toBe("yes");
   });
 
-  test("a viewer that falls behind holds the program back, and misses nothing", async () => {
+  slowTest("a viewer that falls behind holds the program back, and misses nothing", async () => {
     using shell = await connect(tandem, SHELL);
     await shell.run("true");
     shell.control({ type: "flow", paused: true });
@@ -132,7 +133,7 @@ describe("terminals", () => {
     expect(shell.text().match(/^\d+$/gm)).toHaveLength(200_000);
   });
 
-  test("keys that the program does not read are refused past a limit", async () => {
+  slowTest("keys that the program does not read are refused past a limit", async () => {
     using shell = await connect(tandem, SHELL);
     shell.type("stty raw -echo; echo deaf $((1+1)); sleep 600\r");
     await shell.shows("deaf 2");
@@ -140,7 +141,7 @@ describe("terminals", () => {
     await expect.poll(shell.errors).toContainEqual(expect.stringContaining("not reading"));
   });
 
-  test("one ends by itself after its last viewer has left, and there is a cap", async () => {
+  slowTest("one ends by itself after its last viewer has left, and there is a cap", async () => {
     using shell = await connect(tandem, `${SHELL}&keepSeconds=2`);
     await shell.run("(sleep 602 &)");
     const inside = descendantsOf(tandem.pid).filter(({ command }) =>
@@ -154,7 +155,7 @@ describe("terminals", () => {
     expect(survivorsOf(inside)).toEqual([]);
   });
 
-  test("one ends when its agent is changed or removed", async () => {
+  slowTest("one ends when its agent is changed or removed", async () => {
     const { noteId } = await tandem.define({ name: "brief" });
     using before = await connect(tandem, "/terminal/brief?mode=shell");
     await before.reaches("open");
@@ -166,7 +167,7 @@ describe("terminals", () => {
     expect(await after.ended()).toBe("The agent was removed.");
   });
 
-  test("a watcher sees what the turn has done and goes on to do, harmlessly, and cannot type", async () => {
+  slowTest("a watcher sees what the turn has done and goes on to do, harmlessly, and cannot type", async () => {
     const release = Promise.withResolvers();
     tandem.model.direct = (call) => (call.afterTool ? release.promise : undefined);
     const id = await tandem.send("scout", String.raw`RUN printf 'got %d\a\rover' 42`);

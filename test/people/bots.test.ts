@@ -101,7 +101,7 @@ test("a revoked user's waiting message and schedule do not run, and revoking the
   expect(await whose(route)).toEqual(["telegram 522"]);
 });
 
-test("an access file is a source of members, and whoever is taken out of it has no more turns", async () => {
+slowTest("an access file is a source of members, and whoever is taken out of it has no more turns", async () => {
   const { tandem } = rig;
   const list = (allowFrom) => writeFileSync(join(tandem.home, "access.json"), JSON.stringify({ allowFrom }));
   list(["531", String(OWNER.id)]);
@@ -158,7 +158,7 @@ slowTest(
   },
 );
 
-test("someone whose data is deleted stays shut out of a group, until the owner lets them in again", async () => {
+slowTest("someone whose data is deleted stays shut out of a group, until the owner lets them in again", async () => {
   const { tandem } = rig;
   const { bot, route, settled, inbound } = await rig.addBot({ allow: [OWNER.id, -551] });
   await tandem.api("PUT", `${route}/access/551`, { name: "Gone" });
@@ -172,7 +172,7 @@ test("someone whose data is deleted stays shut out of a group, until the owner l
   await arrival(group, /Spent today/);
 });
 
-test("a chat that is given to another person takes its delegated work along, and gets the answer", async () => {
+slowTest("a chat that is given to another person takes its delegated work along, and gets the answer", async () => {
   const { tandem } = rig;
   await tandem.define({ name: "clerk" });
   await tandem.define({ name: "boss", delegates: ["clerk"] });
@@ -192,35 +192,42 @@ test("a chat that is given to another person takes its delegated work along, and
   expect((await tandem.messages("clerk")).map(({ audience }) => audience)).toEqual([bob.id, bob.id]);
 });
 
-test("the owner is the first who may write in private, and nobody is taken for them while the access file is broken", async () => {
-  await using tandem = await startTandem();
-  const file = join(tandem.home, "access.json");
-  writeFileSync(file, '{"allowFrom": [501, 111],}');
-  const { route } = await addBot({ tandem, telegram: rig.telegram }, { allow: [], stateDir: tandem.home });
-  expect((await tandem.request("PUT", `${route}/access/502`, {})).body.error).toContain("cannot tell who its owner is");
-  writeFileSync(file, JSON.stringify({ allowFrom: [501, 111], allowInChats: [111, -5] }));
-  expect((await tandem.api("GET", `${route}/access`)).people.map(({ id, person }) => `${id} ${person.role}`)).toEqual([
-    "501 member",
-    "111 owner",
-  ]);
-});
+slowTest(
+  "the owner is the first who may write in private, and nobody is taken for them while the access file is broken",
+  async () => {
+    await using tandem = await startTandem();
+    const file = join(tandem.home, "access.json");
+    writeFileSync(file, '{"allowFrom": [501, 111],}');
+    const { route } = await addBot({ tandem, telegram: rig.telegram }, { allow: [], stateDir: tandem.home });
+    expect((await tandem.request("PUT", `${route}/access/502`, {})).body.error).toContain(
+      "cannot tell who its owner is",
+    );
+    writeFileSync(file, JSON.stringify({ allowFrom: [501, 111], allowInChats: [111, -5] }));
+    expect((await tandem.api("GET", `${route}/access`)).people.map(({ id, person }) => `${id} ${person.role}`)).toEqual(
+      ["501 member", "111 owner"],
+    );
+  },
+);
 
-test("a chat that becomes a member's leaves the owner's remote vault, and is whole in the embedded one", async () => {
-  const { tandem } = rig;
-  await using vault = await startRemoteVault({ version: VERSIONS.at(-1) });
-  await tandem.api("POST", "/api/agent-vaults", vault.draft());
-  await tandem.api("POST", `/api/agents?vault=${vault.name}`, { name: "faraway" });
-  const { bot, name, route } = await rig.addBot({ agent: "faraway" });
-  await tandem.api("PUT", `${route}/access/571`, { person: "owner" });
-  await ask(bot.privately(person(571, "Mover")), "quince");
-  await poll(() => JSON.stringify([...vault.store.notes.values()])).toContain("echo: quince");
+slowTest(
+  "a chat that becomes a member's leaves the owner's remote vault, and is whole in the embedded one",
+  async () => {
+    const { tandem } = rig;
+    await using vault = await startRemoteVault({ version: VERSIONS.at(-1) });
+    await tandem.api("POST", "/api/agent-vaults", vault.draft());
+    await tandem.api("POST", `/api/agents?vault=${vault.name}`, { name: "faraway" });
+    const { bot, name, route } = await rig.addBot({ agent: "faraway" });
+    await tandem.api("PUT", `${route}/access/571`, { person: "owner" });
+    await ask(bot.privately(person(571, "Mover")), "quince");
+    await poll(() => JSON.stringify([...vault.store.notes.values()])).toContain("echo: quince");
 
-  await tandem.api("POST", "/api/people", { name: "Mover" });
-  await tandem.api("PUT", `${route}/access/571`, { person: "Mover" });
-  await poll(() => JSON.stringify([...vault.store.notes.values()])).not.toContain("quince");
-  const { token } = await tandem.api("POST", "/api/tokens", { person: "Mover" });
-  await poll(
-    async () => (await tandem.api("GET", `/api/channels/${name}/search?q=quince`, undefined, token)).hits,
-  ).toHaveLength(2);
-  await tandem.api("DELETE", `/api/agent-vaults/${vault.name}?force=true`);
-});
+    await tandem.api("POST", "/api/people", { name: "Mover" });
+    await tandem.api("PUT", `${route}/access/571`, { person: "Mover" });
+    await poll(() => JSON.stringify([...vault.store.notes.values()])).not.toContain("quince");
+    const { token } = await tandem.api("POST", "/api/tokens", { person: "Mover" });
+    await poll(
+      async () => (await tandem.api("GET", `/api/channels/${name}/search?q=quince`, undefined, token)).hits,
+    ).toHaveLength(2);
+    await tandem.api("DELETE", `/api/agent-vaults/${vault.name}?force=true`);
+  },
+);

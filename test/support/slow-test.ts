@@ -3,7 +3,7 @@ import { SOAK } from "./soak.ts";
 
 const leaveOut = () => {};
 
-/** A test of a rare case that takes several daemons, restarts or a browser. Only the soak has it. */
+/** A test for which CI's twelve minutes have no room. Only the soak has it. */
 export const slowTest = SOAK ? test : Object.assign(leaveOut, { concurrent: leaveOut });
 
 /** For a table whose rows each take a process of Claude: only the soak has more than the first. */

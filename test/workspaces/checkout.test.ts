@@ -105,7 +105,7 @@ describe("a thread's checkout", () => {
     expect((await thread.changes()).files).toEqual([]);
   });
 
-  test("the agent reaches neither the owner's files nor, unseen, what their tools run", async () => {
+  slowTest("the agent reaches neither the owner's files nor, unseen, what their tools run", async () => {
     using owner = ownersFolder();
     await owner.sh(`mkdir hooks .claude; echo : >hooks/pre-commit; chmod +x hooks/*; echo {} >.claude/settings.json`);
     await owner.sh(
@@ -134,7 +134,7 @@ describe("a thread's checkout", () => {
     expect(existsSync(join(owner.root, "ran"))).toBe(false);
   });
 
-  test("it goes with its thread, but never with unapplied work unasked, and a discard begins afresh", async () => {
+  slowTest("it goes with its thread, but never with unapplied work unasked, and a discard begins afresh", async () => {
     using owner = ownersFolder();
     await owner.sh(FIRST_COMMIT);
     const { tandem } = shared;
@@ -272,15 +272,18 @@ describe("a thread's checkout", () => {
     expect(JSON.stringify(agent.calls[0].body.messages)).toContain("no such package");
   });
 
-  test("a folder that is no repository is refused, and one without a commit holds the message until it has one", async () => {
-    using owner = ownersFolder();
-    await expect(begin(owner)).rejects.toThrow("is not the top of a git repository");
-    await owner.sh("git init -q");
-    const { agent } = await begin(owner);
-    const id = await agent.send("hi");
-    await shared.tandem.until(id, "held");
-    expect((await shared.tandem.timeline(id)).message.reason).toContain("has no commit yet");
-  });
+  slowTest(
+    "a folder that is no repository is refused, and one without a commit holds the message until it has one",
+    async () => {
+      using owner = ownersFolder();
+      await expect(begin(owner)).rejects.toThrow("is not the top of a git repository");
+      await owner.sh("git init -q");
+      const { agent } = await begin(owner);
+      const id = await agent.send("hi");
+      await shared.tandem.until(id, "held");
+      expect((await shared.tandem.timeline(id)).message.reason).toContain("has no commit yet");
+    },
+  );
 });
 
 slowTest("old snapshots go, and so do idle checkouts unless they hold work or ignored files", async () => {
