@@ -69,7 +69,7 @@ describe.concurrent("a reply", () => {
     expect(await agent.ask("STEPS SAY One. | STOP stop_sequence | SAY never")).toBe("One.");
   });
 
-  slowTest("has no words twice when a stream breaks inside a block, nor do the live events or the shell", async () => {
+  test("has no words twice when a stream breaks inside a block, nor do the live events or the shell", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     const events = await tandem.watch(agent.name);
@@ -85,7 +85,7 @@ describe.concurrent("a reply", () => {
     await poll(() => textSoFar(events)).toBe("Whole.");
   });
 
-  slowTest("keeps what an earlier attempt said before its tool call", async () => {
+  test("keeps what an earlier attempt said before its tool call", async () => {
     const agent = await shared.addAgent();
     let hasFailed = false;
     agent.direct = ({ text, afterTool }) => {
@@ -97,7 +97,7 @@ describe.concurrent("a reply", () => {
     expect(hasFailed).toBe(true);
   });
 
-  slowTest("does not repeat what the agent has posted, and two posts of one text are two", async () => {
+  test("does not repeat what the agent has posted, and two posts of one text are two", async () => {
     const agent = await shared.addAgent();
     const { replies } = await agent.outcome(`STEPS ${sendMessage("It is 4.")} | SAY It is 4.`);
     expect(replies).toMatchObject([{ text: "It is 4." }]);
@@ -108,7 +108,7 @@ describe.concurrent("a reply", () => {
 });
 
 describe.concurrent("an unfinished answer", () => {
-  slowTest("reaches whoever opens the chat, and stays when it is stopped", async () => {
+  test("reaches whoever opens the chat, and stays when it is stopped", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     agent.play(answer([{ text: "Let me look." }, bash("true")]), hangsAfter("Chapter one. It"));
@@ -146,21 +146,18 @@ describe.concurrent("an unfinished answer", () => {
     });
   });
 
-  slowTest(
-    "is printed once by a shell that is stopped, and is no answer even when all its words have come",
-    async () => {
-      const { tandem } = shared;
-      const agent = await shared.addAgent();
-      agent.play(say("All of it.", { cut: { at: "message_stop", by: "silence" } }));
-      const asked = spawnTandem(tandem.env, ["ask", agent.name, "go"]);
-      await poll(() => asked.output.stdout).toBe("All of it.");
-      await tandem.api("POST", `/api/channels/${agent.name}/stop`);
-      expect(await asked.ended).toMatchObject({ code: 1, stdout: "All of it.\n" });
-      expect(await tandem.messages(agent.name)).toMatchObject([{ state: "stopped" }, { partial: true }]);
-    },
-  );
+  test("is printed once by a shell that is stopped, and is no answer even when all its words have come", async () => {
+    const { tandem } = shared;
+    const agent = await shared.addAgent();
+    agent.play(say("All of it.", { cut: { at: "message_stop", by: "silence" } }));
+    const asked = spawnTandem(tandem.env, ["ask", agent.name, "go"]);
+    await poll(() => asked.output.stdout).toBe("All of it.");
+    await tandem.api("POST", `/api/channels/${agent.name}/stop`);
+    expect(await asked.ended).toMatchObject({ code: 1, stdout: "All of it.\n" });
+    expect(await tandem.messages(agent.name)).toMatchObject([{ state: "stopped" }, { partial: true }]);
+  });
 
-  slowTest("stays when the model keeps reaching its limit on length", async () => {
+  test("stays when the model keeps reaching its limit on length", async () => {
     const agent = await shared.addAgent();
     agent.direct = () => say(`part ${agent.calls.length},`, { stop: "max_tokens" });
     expect(await agent.outcome("go")).toMatchObject({
@@ -186,7 +183,7 @@ describe.concurrent("silence", () => {
     expect(timeline).toContainEqual(expect.objectContaining({ kind: "unsent", text: `Checking.\n\n${text}` }));
   });
 
-  slowTest("holds after a subagent or a second attempt too", async () => {
+  test("holds after a subagent or a second attempt too", async () => {
     const agent = await shared.addAgent();
     const text = "STEPS AGENT SLEEP 300 | SAY I will report back. | STOP end_turn | SAY Nothing new. NO_REPLY";
     await agent.outcome({ text, automated: true });
@@ -196,7 +193,7 @@ describe.concurrent("silence", () => {
     expect(await agent.replies()).toEqual([]);
   });
 
-  slowTest("is for what no person wrote: an automated send, note or shell command", async () => {
+  test("is for what no person wrote: an automated send, note or shell command", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     expect(await agent.outcome({ text: "SAY NO_REPLY", automated: true })).toMatchObject({

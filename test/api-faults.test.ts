@@ -71,7 +71,7 @@ describe.concurrent("a fault that will pass", () => {
     expect(await agent.notices()).toEqual([expect.stringMatching(/reached for opus.*goes on with sonnet/)]);
   });
 
-  slowTest("ends the fallback when the usual model is back", async () => {
+  test("ends the fallback when the usual model is back", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent({ model: "opus", fallbackModel: "haiku" });
     agent.direct = (call) => (modelOf(call) === "opus" ? { kind: "fail", status: 529, retryAfter: "0" } : undefined);
@@ -87,7 +87,7 @@ describe.concurrent("a fault that will pass", () => {
 });
 
 describe.concurrent("a session", () => {
-  slowTest("loses what made Claude refuse, with one notice, and goes on", async () => {
+  test("loses what made Claude refuse, with one notice, and goes on", async () => {
     const agent = await shared.addAgent();
     await agent.ask("before");
     const session = agent.sessions();
@@ -137,7 +137,7 @@ describe.concurrent("a session", () => {
     expect(agent.sessions()).toEqual(session);
   });
 
-  slowTest("outlasts a rejection that does not come again", async () => {
+  test("outlasts a rejection that does not come again", async () => {
     const agent = await shared.addAgent();
     await agent.ask("before");
     const events = await shared.tandem.watch(agent.name);
@@ -165,7 +165,7 @@ describe("over many attempts", () => {
     }).toBe(state);
   }
 
-  slowTest("a long outage is held, with one notice that names no gateway, and then answered", async () => {
+  test("a long outage is held, with one notice that names no gateway, and then answered", async () => {
     const { tandem } = shared;
     const agent = await shared.addAgent();
     agent.direct = () => ({ kind: "fail", status: agent.calls.length % 2 ? 529 : 503, retryAfter: "0" });
@@ -197,7 +197,7 @@ describe("over many attempts", () => {
     ]);
   });
 
-  slowTest("a session outlasts a CLI that is killed again and again", async () => {
+  test("a session outlasts a CLI that is killed again and again", async () => {
     const agent = await shared.addAgent();
     await agent.ask("before");
     const [{ session_id }] = agent.sessions();

@@ -4,7 +4,6 @@ import { describe, expect, test } from "vitest";
 import { claudesBelow, survivorsOf } from "./support/processes.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
 import { scratchFolder } from "./support/scratch.ts";
-import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
 const nextTandem = reuseTandem();
@@ -71,7 +70,7 @@ describe("a definition note", () => {
     expect((await tandem.api("GET", "/api/agents")).agents).toEqual([]);
   });
 
-  slowTest("comes from a Claude Code subagent file too, with its tools", async () => {
+  test("comes from a Claude Code subagent file too, with its tools", async () => {
     const tandem = await nextTandem();
     const file = join(tandem.home, "reviewer.md");
     const lines = [
@@ -101,7 +100,7 @@ describe("a definition note", () => {
   });
 });
 
-slowTest("a name that leads nowhere is a warning, until it does", async () => {
+test("a name that leads nowhere is a warning, until it does", async () => {
   const tandem = await nextTandem();
   const { noteId, warnings } = await tandem.define({ name: "scout", channels: "team", delegates: "ghost" });
   expect(warnings).toEqual([expect.stringContaining("channel add team"), expect.stringContaining("ghost")]);
@@ -116,7 +115,7 @@ slowTest("a name that leads nowhere is a warning, until it does", async () => {
   expect((await defOf(tandem, noteId)).warnings).toEqual([]);
 });
 
-slowTest("removing an agent kills its process and keeps its messages, and a successor inherits nothing", async () => {
+test("removing an agent kills its process and keeps its messages, and a successor inherits nothing", async () => {
   const tandem = await nextTandem({ agents: [{ name: "scout" }] });
   await tandem.api("POST", "/api/credentials/env", { channel: "scout", name: "TOKEN", value: "old" });
   await tandem.ask("scout", "RUN touch private");
@@ -135,7 +134,7 @@ slowTest("removing an agent kills its process and keeps its messages, and a succ
 });
 
 describe("wider reach", () => {
-  slowTest("from anyone but the owner waits for approval, as does the prompt of an agent that has it", async () => {
+  test("from anyone but the owner waits for approval, as does the prompt of an agent that has it", async () => {
     using folder = scratchFolder();
     writeFileSync(join(folder.path, "canary"), "CANARY");
     await using tandem = await startTandem();
@@ -167,7 +166,7 @@ describe("wider reach", () => {
     expect(await tandem.ask("scout", "SYSTEM SECOND")).toBe("system: no");
   });
 
-  slowTest("belongs to the note: neither its name nor its id, once removed, brings it back", async () => {
+  test("belongs to the note: neither its name nor its id, once removed, brings it back", async () => {
     const tandem = await nextTandem();
     const stranger = await tandem.mint("vault:default:write");
     const { noteId } = await tandem.define({ name: "scout", filesystem: "full", systemPrompt: "PROMPT" });
