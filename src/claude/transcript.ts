@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { insideHeld } from "../core/files.ts";
 import type { PrivateFolders } from "../core/ports/sandbox.ts";
-import type { TerminalMessage } from "../core/ports/terminal.ts";
+import type { TerminalCheckpoint, TerminalMessage } from "../core/ports/terminal.ts";
 import type { Checkpoint, Session } from "../core/ports/turn.ts";
 import { findCompaction } from "./compaction.ts";
 import { refillInbox } from "./inbox.ts";
@@ -175,7 +175,7 @@ export async function followTranscript(folders: SessionFolders, session: Session
     close: transcript.close,
 
     /** Nothing until something has been said, since a session of bookkeeping alone cannot be resumed. */
-    async checkpoint(): Promise<(Checkpoint & { said: TerminalMessage[] }) | undefined> {
+    async checkpoint(): Promise<TerminalCheckpoint | undefined> {
       let latest = "";
       for (const id of await transcript.sessionIds()) {
         const at = (await lastSpokenIn(id)) ?? "";

@@ -20,16 +20,17 @@ export async function marksOn(db: Db, rows: Row<"messages">[]): Promise<Map<stri
     .where("task", "=", "steer")
     .where("message_id", "in", ["", ...rows.map(({ id }) => id)])
     .execute();
+  const held = rows.some((row) => ["hold", "take-over"].includes(noticeOf(row)?.kind ?? "")) ? await listHeld(db) : [];
   const marks = new Map<string, Marks>();
   for (const row of rows) {
     const endsSession = resets.some(({ after_seq }) => after_seq === row.seq) || undefined;
     const steers = steering.some(({ message_id }) => message_id === row.id) || undefined;
-    marks.set(row.id, { ...(await marksOfNotice(db, row)), steers, endsSession });
+    marks.set(row.id, { ...(await marksOfNotice(db, row, held)), steers, endsSession });
   }
   return marks;
 }
 
-async function marksOfNotice(db: Db, row: Row<"messages">): Promise<Marks | undefined> {
+async function marksOfNotice(db: Db, row: Row<"messages">, held: Held): Promise<Marks | undefined> {
   const notice = noticeOf(row);
   switch (notice?.kind) {
     case "approval":
@@ -43,7 +44,7 @@ async function marksOfNotice(db: Db, row: Row<"messages">): Promise<Marks | unde
     }
     case "hold":
     case "take-over":
-      return { hasPassed: !(await isStillHeld(db, row)) };
+      return { hasPassed: !isStillHeld(row, held) };
     default:
       return undefined;
   }
@@ -62,14 +63,19 @@ async function outcomeOf(db: Db, id: string): Promise<Marks["request"]> {
   return { agent, tool, state: hasRunOut ? "expired" : state, decidedBy: decider ?? undefined };
 }
 
-/** A chat is told once of a cause, so its notice also stands for what waits in other threads. */
-async function isStillHeld(db: Db, notice: Row<"messages">): Promise<boolean> {
-  const held = await db
+type Held = Awaited<ReturnType<typeof listHeld>>;
+
+function listHeld(db: Db) {
+  return db
     .selectFrom("messages")
     .select(({ fn }) => ["thread_id", "reason_json", fn.min("seq").as("since")])
     .where("state", "=", "held")
     .groupBy(["thread_id", "reason_json"])
     .execute();
+}
+
+/** A chat is told once of a cause, so its notice also stands for what waits in other threads. */
+function isStillHeld(notice: Row<"messages">, held: Held): boolean {
   return held.some(
     ({ thread_id, reason_json, since }) =>
       (thread_id === notice.thread_id && since < notice.seq) ||

@@ -1,9 +1,9 @@
 import { isGroup } from "../core/audience.ts";
 import { AGENT } from "../core/message.ts";
-import { type Db, type Row, startsWith, type Tx } from "../db/database.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
 import { transactIn } from "../db/scoped-writes.ts";
 import { defineLane, type Lanes } from "../queue/lanes.ts";
-import { noticeOf } from "./notices.ts";
+import { noticeOf, noticesOfRequest } from "./notices.ts";
 import { MAIN_KEYS, type TurnContext } from "./rows.ts";
 
 /** A page that is being looked at marks a message as read well within this time. */
@@ -85,10 +85,7 @@ export async function markRead(db: Db, person: string, ids?: string[]): Promise<
 
 /** A request that has been decided, wherever that was, is no longer news. */
 export async function forgetRequest(tx: Tx, lanes: Lanes, requestId: string): Promise<void> {
-  const notices = tx.selectFrom("messages").select(["id", "seq", "audience"]).where("source", "=", "outbound");
-  for (const { id, seq, audience } of await notices
-    .where(startsWith("source_id", `approval:${requestId}:`))
-    .execute()) {
+  for (const { id, seq, audience } of await noticesOfRequest(tx, requestId)) {
     await tx
       .deleteFrom("unread")
       .where((row) => row.and({ audience, first_seq: seq, last_id: id }))

@@ -9,8 +9,8 @@ import type { Agent } from "../core/agent.ts";
 import { ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { StartProgram, TerminalMessage, TerminalProgram } from "../core/ports/terminal.ts";
-import type { Checkpoint, ReadFile } from "../core/ports/turn.ts";
+import type { StartProgram, TerminalCheckpoint, TerminalProgram } from "../core/ports/terminal.ts";
+import type { ReadFile } from "../core/ports/turn.ts";
 import { loginCommand, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
@@ -31,7 +31,7 @@ interface ProgramDeps {
 /** A thread whose lane a terminal has. */
 export interface HeldThread {
   row: Row<"threads">;
-  commit(checkpoint: Checkpoint & { said: TerminalMessage[] }): Promise<void>;
+  commit(checkpoint: TerminalCheckpoint): Promise<void>;
 }
 
 /** Runs a terminal's program to its end: interactive Claude Code on a thread, or else a shell. */

@@ -75,7 +75,7 @@ export interface ProgramRequest extends Pick<TurnRequest, "agent" | "audience" |
 
 export interface TerminalProgram extends SandboxTerminal, AsyncDisposable {
   /** What the session has gained since the last call, if anything. It can be read until disposal. */
-  checkpoint(): Promise<(Checkpoint & { said: TerminalMessage[] }) | undefined>;
+  checkpoint(): Promise<TerminalCheckpoint | undefined>;
 }
 
 /** Starts a program on a pty, in the sandbox that the agent's turns get. */
@@ -87,3 +87,6 @@ export interface TerminalMessage {
   isClaudes: boolean;
   text: string;
 }
+
+/** With what has been said since the one before. */
+export type TerminalCheckpoint = Checkpoint & { said: TerminalMessage[] };
