@@ -7,8 +7,8 @@ import { slowTest } from "./support/slow-test.ts";
 import { spawnTandem, startTandem } from "./support/tandem.ts";
 
 const nextTandem = reuseTandem();
-const oneLine = (words) => ({
-  code: 1,
+const oneLine = (words, code = 1) => ({
+  code,
   stdout: "",
   stderr: expect.stringMatching(new RegExp(`^tandem: [^\\n]*${words}[^\\n]*\\n$`)),
 });
@@ -25,7 +25,7 @@ test("the demo runs the real CLI against its own model, says so, and keeps apart
   );
   expect(tandem.output()).toContain("This is the demo");
   expect(tandem.model.calls).toEqual([]);
-  expect(await tandem.cli(["ask", "assistant", "hi"])).toMatchObject(oneLine("not running.*--demo"));
+  expect(await tandem.cli(["ask", "assistant", "hi"])).toMatchObject(oneLine("not running.*--demo", 3));
   for (const file of ["daemon.json", "secret.key", "tandem.db"])
     expect(statSync(join(tandem.dataDir, file)).mode & 0o777).toBe(0o600);
 });
@@ -42,7 +42,7 @@ slowTest("ask reads stdin, prints the reply as it comes, and exits 0 only on a r
     stderr: expect.stringContaining("The message failed: "),
   });
   expect(await tandem.cli(["ask", "assistant", "- buy milk"])).toMatchObject({ code: 0, stdout: "echo: - buy milk\n" });
-  expect(await tandem.cli(["ask", "assistant", "hi", "--subjct", "x"])).toMatchObject(oneLine("no option --subjct"));
+  expect(await tandem.cli(["ask", "assistant", "hi", "--subjct", "x"])).toMatchObject(oneLine("no option --subjct", 2));
   expect(await tandem.cli(["ask", "nobody", "hi"])).toMatchObject(oneLine("nobody"));
 
   const dripping = spawnTandem(tandem.env, ["ask", "assistant", "DRIP 100000 50"]);
@@ -69,7 +69,7 @@ slowTest("a second daemon, a taken port and a bad variable each get one clear me
     oneLine("is taken"),
   );
   expect(await serve({ TANDEM_SANDBOX: "off" })).toMatchObject(oneLine('"TANDEM_SANDBOX" must be one of'));
-  expect(await tandem.cli(["agnet"])).toMatchObject(oneLine('no command "agnet"'));
+  expect(await tandem.cli(["agnet"])).toMatchObject(oneLine('no command "agnet"', 2));
   expect((await tandem.cli(["doctor"])).stdout).toMatch(/✓ sandbox .*✓ claude .*✓ credential .*✓ database .*✓ port /s);
 });
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { messageOf, TandemError } from "../core/errors.ts";
-import { oneLine } from "../core/text.ts";
+import { localTime, oneLine } from "../core/text.ts";
 
 const TERMINAL_MS = 100;
 const LOG_MS = 5000;
@@ -22,6 +22,11 @@ export const withCommandName = (line: string) => line.replace(/`tandem\b/g, `\`$
 export const commandName = () =>
   ({ start: "npm start --", dev: "npm run dev --" })[process.env.npm_lifecycle_event ?? ""] ?? "tandem";
 
+/** An ISO time in this machine's zone. Only JSON keeps the ISO form. */
+export const shownTime = (at: string | null | undefined) => (at ? localTime(new Date(at)) : "");
+
+export const printJson = (value: unknown) => print(JSON.stringify(value, null, 2));
+
 export const megabytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MB`;
 
 /** Prints items as JSON, or as a table with one column for each entry of `columns`. */
@@ -30,7 +35,7 @@ export function printList<Item>(
   { json }: { json?: boolean },
   columns: Record<string, (item: Item) => unknown>,
 ): void {
-  if (json) print(JSON.stringify(items, null, 2));
+  if (json) printJson(items);
   else if (items.length === 0) remark("There are none.");
   else printTable(items, columns);
 }

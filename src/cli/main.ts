@@ -13,7 +13,8 @@ const { values, positionals } = parseArgs({
   options: { host: valued, "public-url": valued, "preview-url": valued },
 });
 const isQuestion = ["help", "h", "version", "V"].some((flag) => flag in values);
-const isDaemon = !isQuestion && ["serve", "worker"].includes(positionals[0] ?? "serve");
+const isDaemon =
+  !isQuestion && !process.env.TANDEM_URL?.trim() && ["serve", "worker"].includes(positionals[0] ?? "serve");
 
 const copy =
   isDaemon && process.env.TANDEM_RUN_IN_PLACE?.trim() !== "1"

@@ -2,20 +2,17 @@ import { hasCode } from "../core/errors.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { AGENT, type Message, OPEN_STATES } from "../core/message.ts";
 import { oneLine } from "../core/text.ts";
-import { QUESTION_TOOL } from "../core/tools.ts";
 import { createAnswerPrinter } from "./answer-printer.ts";
 import { type Client, path } from "./client.ts";
-import { remark, write } from "./console.ts";
-
-type Request = Extract<TurnEvent, { kind: "approval" }>;
+import type { Request, Screen } from "./screen.ts";
 
 export type TurnPrinter = ReturnType<typeof createTurnPrinter>;
 
-/** Shows a turn in a terminal: Claude's words on stdout, and all else on stderr. With `onlyFinal`, stdout gets the last part alone. */
-export function createTurnPrinter(client: Client, { onlyFinal = false }) {
+/** Shows a turn: Claude's words as the result, and all else as remarks. With `isQuiet`, it leaves out Claude's words. */
+export function createTurnPrinter(client: Client, { write, remark, answer }: Screen, { isQuiet = false } = {}) {
   const printer = createAnswerPrinter({
-    write: (text) => onlyFinal || write(process.stdout, text),
-    onRestart: () => onlyFinal || remark("That was cut off. Claude says it again."),
+    write: (text) => isQuiet || write(text),
+    onRestart: () => isQuiet || remark("That was cut off. Claude says it again."),
   });
   let isStreaming = true;
   const printed = new Set<string>();
@@ -38,30 +35,10 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
   }
 
   async function askPerson(request: Request, signal: AbortSignal): Promise<void> {
-    const { id, tool, always } = request;
-    const { isCancel, select, text } = await import("@clack/prompts");
-    const common = { output: process.stderr, signal };
-    const options = [
-      { value: "allow", label: "Allow" },
-      ...(always ? [{ value: "always", label: `Always allow ${always.join(" and ")}` }] : []),
-      { value: "deny", label: "Deny" },
-      { value: "why", label: "Deny, and say why" },
-    ];
-    const said = await (tool === QUESTION_TOOL
-      ? text({ ...common, message: "Your answer" })
-      : select({ ...common, options, message: "Allow it?" }));
-    const reason =
-      said === "why" && tool !== QUESTION_TOOL ? await text({ ...common, message: "Why not?" }) : undefined;
-    if (signal.aborted) return;
-    const denial = { decision: "deny", reason: isCancel(reason) ? undefined : reason };
-    const body =
-      isCancel(said) || !said || reason !== undefined
-        ? denial
-        : tool === QUESTION_TOOL
-          ? { answer: said }
-          : { decision: said };
-    await client.call("POST", path`/api/approvals/${id}`, body).catch((error) => {
-      if (said !== "always" || !hasCode(error, "forbidden")) throw error;
+    const body = await answer(request, signal);
+    if (!body || signal.aborted) return;
+    await client.call("POST", path`/api/approvals/${request.id}`, body).catch((error) => {
+      if (!("decision" in body && body.decision === "always" && hasCode(error, "forbidden"))) throw error;
       remark("Only the owner can allow a call for good.");
       return askPerson({ ...request, always: undefined }, signal);
     });
@@ -69,20 +46,24 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
 
   /** One at a time: Claude may make several calls at once, and a terminal has one keyboard. */
   function putToPerson(request: Request): void {
-    const { id, tool, prompt } = request;
+    const { id, prompt } = request;
+    if (questions.has(id)) return;
     const question = new AbortController();
     questions.set(id, question);
     asking = asking.then(async () => {
       if (question.signal.aborted) return;
       aside(prompt);
-      if (process.stdin.isTTY) await askPerson(request, question.signal).catch((error) => remark(error.message));
-      else remark(`From a shell: \`tandem approval ${tool === QUESTION_TOOL ? `answer ${id} TEXT` : `allow ${id}`}\`.`);
+      await askPerson(request, question.signal).catch((error) => remark(error.message));
     });
   }
 
   return {
     aside,
     catchUp,
+
+    [Symbol.dispose](): void {
+      for (const question of questions.values()) question.abort();
+    },
 
     tell(event: TurnEvent): void {
       if (event.kind === "so_far") isStreaming = !event.onlyFinal;
@@ -101,19 +82,19 @@ export function createTurnPrinter(client: Client, { onlyFinal = false }) {
       }
     },
 
-    /** Prints what the live events left out, and says whether there was a reply. */
-    finish({ message, replies }: { message: Message; replies: Message[] }): boolean {
-      for (const question of questions.values()) question.abort();
+    /** Prints what the live events left out, and gives the reply if there is one. */
+    finish({ message, replies }: { message: Message; replies: Message[] }): Message | undefined {
       const reply = message.state === "answered" && !message.reason ? replies.at(-1) : undefined;
       catchUp(replies);
-      if (reply) printReply(reply);
-      if (reply && onlyFinal) write(process.stdout, `${reply.finalText ?? reply.text}\n`);
-      if (reply) return true;
+      if (reply) {
+        printReply(reply);
+        return reply;
+      }
       const ending = message.state === "failed" ? "The message failed" : `The message is ${message.state}`;
       aside(`${message.state === "answered" ? "No reply" : ending}: ${message.reason}`);
       if (message.state === "held")
         remark(`It is stored, and will be answered then. To follow it: \`tandem where ${message.id}\`.`);
-      return false;
+      return undefined;
     },
   };
 }

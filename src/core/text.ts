@@ -32,9 +32,10 @@ export function dollars(amount: number): string {
 }
 
 /** A moment in the machine's time zone, for a person to read. */
-export function localTime(at: Date): string {
+export function localTime(at: Date, { withSeconds = false } = {}): string {
   const day = { day: "numeric", month: "short", year: "numeric" } as const;
-  return at.toLocaleString("en-GB", { ...day, hour: "2-digit", minute: "2-digit", timeZoneName: "short" });
+  const clock = { hour: "2-digit", minute: "2-digit", second: withSeconds ? "2-digit" : undefined } as const;
+  return at.toLocaleString("en-GB", { ...day, ...clock, timeZoneName: "short" });
 }
 
 /** A moment in the machine's time zone, exact and with its weekday: `Wed 2026-12-30T12:36:05+13:00`. */

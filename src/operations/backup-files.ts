@@ -3,6 +3,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
+import { localTime } from "../core/text.ts";
 import { BACKUPS, SECRET_KEY, USED } from "./layout.ts";
 
 /** Those of each day, of `tandem backup`, from before a migration, and of a database that was deleted while in use. */
@@ -33,7 +34,7 @@ const asShellWord = (path: string) => (/^[\w./-]+$/.test(path) ? path : `'${path
 export function restoreAdvice(dataDir: string): string {
   const [latest] = listBackups(dataDir);
   return latest
-    ? `The latest backup is from ${latest.createdAt}. Bring it back with \`tandem restore ${asShellWord(latest.file)}\`.`
+    ? `The latest backup is from ${localTime(new Date(latest.createdAt))}. Bring it back with \`tandem restore ${asShellWord(latest.file)}\`.`
     : `There is no backup in ${join(dataDir, BACKUPS)}. If you keep one elsewhere, run \`tandem restore FILE\`.`;
 }
 

@@ -39,6 +39,7 @@ StartLimitIntervalSec=0
 [Service]
 ExecStart=${words.join(" ")}
 Environment=${quoted(`PATH=${path}`)}
+UnsetEnvironment=TANDEM_URL TANDEM_TOKEN
 Restart=always
 RestartSec=5
 # The daemon ends its own sandboxes, after it has stored what they were doing.

@@ -80,7 +80,7 @@ test.concurrent("a draft that cannot be a person is refused with its cause", asy
   expect((await tandem.request("DELETE", "/api/people/owner?data=delete")).body.error).toContain("first owner");
   expect((await tandem.request("DELETE", "/api/people/Taken")).body.error).toContain("must be keep");
   expect(await tandem.cli(["person", "rm", "Taken", "Ann", "--delete", "--yes"])).toMatchObject({
-    code: 1,
+    code: 2,
     stderr: expect.stringContaining("too many arguments"),
   });
 });

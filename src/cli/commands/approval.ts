@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { TandemError } from "../../core/errors.ts";
 import type { PendingApproval } from "../../http/api/shapes.ts";
 import { path } from "../client.ts";
-import { print, printList } from "../console.ts";
+import { print, printList, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 
 export function addApprovalCommands(program: Command, context: Context): void {
@@ -23,7 +23,7 @@ export function addApprovalCommands(program: Command, context: Context): void {
         FOR: (listed) => listed.person,
         TOOL: (listed) => listed.tool,
         ALWAYS: (listed) => listed.always?.join(", "),
-        UNTIL: (listed) => listed.expiresAt,
+        UNTIL: (listed) => shownTime(listed.expiresAt),
         INPUT: (listed) => JSON.stringify(listed.input),
       });
     });

@@ -1,157 +1,131 @@
-import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
-import { buffer } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
-import { EventSourceParserStream } from "eventsource-parser/stream";
-import { hasCode, TandemError } from "../../core/errors.ts";
-import type { TurnEvent } from "../../core/events.ts";
-import { AGENT, type Message, OPEN_STATES, type Thread } from "../../core/message.ts";
-import type { Topics } from "../../core/ports/bus.ts";
-import { decodeText } from "../../core/text.ts";
-import { type Client, path } from "../client.ts";
-import { readUserFile } from "../console.ts";
+import { TandemError } from "../../core/errors.ts";
+import type { Client } from "../client.ts";
+import { print, printJson, readUserFile, remark } from "../console.ts";
 import type { Context } from "../context.ts";
-import { createTurnPrinter, type TurnPrinter } from "../turn-printer.ts";
+import { secondsIn } from "../duration.ts";
+import { type Draft, exchange, howToFollow, peekAtThread, type Sent, send, whySubjectIsIdle } from "../exchange.ts";
+import { EXIT, UsageError } from "../exit-codes.ts";
+import { hasPipedInput, readPipedText } from "../piped-input.ts";
+import { STANDARD_STREAMS } from "../screen.ts";
+import { createTurnPrinter } from "../turn-printer.ts";
 
-const RECONNECT = { everyMs: 250, forMs: 60_000 };
+/** A longer timer would fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-interface Options {
+interface ThreadOptions {
   subject?: string;
   thread?: string;
   new?: boolean;
-  file: string[];
+}
+
+interface Options extends ThreadOptions {
+  file?: string[];
+  /** True with --wait, and false with --no-wait. */
   wait?: boolean;
+  timeout?: string;
   final?: boolean;
+  json?: boolean;
   automated?: boolean;
 }
 
-interface MessageStatus {
-  message: Message;
-  answerChannel: string;
-  replies: Message[];
-  timeline: (TurnEvent | { kind: "accepted" })[];
-}
-
-export function addAskCommand(program: Command, context: Context): void {
-  program
-    .command("ask")
-    .description("send a message and print the reply as it comes")
+const withThreadOptions = (command: Command) =>
+  command
     .argument("<agent>", "an agent or a channel")
-    .argument("<text...>", "the message, or - to read it from stdin")
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
     .option("--thread <id>", "a thread to go on with, from `tandem thread list`")
-    .addOption(new Option("--new", "open a new thread for it").conflicts("thread"))
-    .option("--file <path>", "attach a file; may be repeated", (file, files: string[]) => [...files, file], [])
+    .addOption(new Option("--new", "open a new thread").conflicts("thread"));
+
+export function addAskCommand(program: Command, context: Context): void {
+  withThreadOptions(program.command("ask"))
+    .description("send a message and print the reply as it comes")
+    .argument("[text...]", "the message; - as the last word adds what is on stdin")
+    .option("--file <path>", "attach a file, or stdin with -; may be repeated", (file, files: string[] = []) => [
+      ...files,
+      file,
+    ])
     .option("--wait", "keep waiting when the message is held")
-    .option("--final", "print only the last part of the reply, once it is complete")
+    .option("--no-wait", "print the message's id once it is stored, and leave")
+    .option("--timeout <time>", "stop waiting after this long, such as 90s or 5m; the turn goes on")
+    .addOption(new Option("--final", "print only the last part of the reply, once it is complete").conflicts("json"))
+    .option("--json", "print the reply as JSON, or your own message with its state if there is none")
     .option("--automated", "no person wrote this, so the agent may stay silent")
     // A text may well start with a dash, as a list does. Only a word that looks like an option is refused as one.
     .allowUnknownOption()
     .action(async (channel: string, words: string[], options: Options) => {
       const stray = !process.argv.includes("--") && words.find((word) => /^--?[a-z][\w-]*(=|$)/i.test(word));
-      if (stray)
-        throw new TandemError("invalid_request", `There is no option ${stray}. To send it as text, put -- before it.`);
-      const body = {
-        id: randomUUID(),
-        text: words.join(" ") === "-" ? decodeText(await buffer(process.stdin), "The message") : words.join(" "),
-        subject: options.subject,
-        threadId: options.thread,
-        newThread: options.new,
-        automated: options.automated,
-        files: options.file.map((file) => ({ name: basename(file), base64: readUserFile(file).toString("base64") })),
-      };
-      const isReplied = await ask(context.client, channel, body, options);
-      process.exitCode = isReplied ? 0 : 1;
+      if (stray) throw new UsageError(`There is no option ${stray}. To send it as text, put -- before it.`);
+      if (words.length === 0)
+        throw new UsageError(`Give the message, or - to read it from stdin. \`tandem chat ${channel}\` converses.`);
+      if (options.wait === false && options.final)
+        throw new UsageError("With --no-wait there is no reply to print. Leave out --final.");
+      const timeoutMs = options.timeout && Math.min(secondsIn("--timeout", options.timeout) * 1000, LONGEST_TIMER_MS);
+      const { client } = context;
+      const draft = await draftOf(words, options);
+      const signal = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
+      process.exitCode = await ask(client, channel, draft, options, signal);
     });
 }
 
-async function ask(
-  client: Client,
-  channel: string,
-  body: object,
-  { wait, final, automated }: Options,
-): Promise<boolean> {
-  const printer = createTurnPrinter(client, { onlyFinal: final });
-  const isOver = ({ state }: Message) => !OPEN_STATES.some((open) => open === state) || (state === "held" && !wait);
-  let watched = channel;
-  let id: string | undefined;
-  let lostAt: number | undefined;
+/** Stdin is read only on request: in a `while read` loop it is the loop's, and under a scheduler it may never end. */
+async function draftOf(words: string[], { file: paths = [], ...options }: Options): Promise<Draft> {
+  const addsInput = words.at(-1) === "-";
+  const readers = paths.filter((path) => path === "-").length + Number(addsInput);
+  if (readers > 1) throw new UsageError("Stdin can be read only once. Give - either as the last word or to --file.");
+  const files = paths.map((path) => ({
+    name: path === "-" ? "stdin" : basename(path),
+    base64: readUserFile(path).toString("base64"),
+  }));
+  if (readers === 0 && hasPipedInput())
+    remark("warning: stdin is not sent. To send it, add - as the last word. To leave it unread, add </dev/null.");
+  const parts = addsInput ? [words.slice(0, -1).join(" "), await readPipedText()] : [words.join(" ")];
+  return {
+    text: parts.filter(Boolean).join("\n\n"),
+    subject: options.subject,
+    threadId: options.thread,
+    newThread: options.new,
+    automated: options.automated,
+    files,
+  };
+}
 
-  while (true) {
-    const watching = new AbortController();
-    try {
-      // Listening comes first, so that no word is missed. After a lost connection the same id sends nothing new.
-      const events = await listen(client, watched, watching.signal);
-      lostAt = undefined;
-      id ??= (await client.call<{ id: string }>("POST", path`/api/channels/${channel}/send`, body)).id;
-      const look = () => statusOf(client, id ?? "");
-      let status = await look();
-      if (status.answerChannel !== watched) {
-        watched = status.answerChannel;
-        continue;
-      }
-      printer.catchUp(status.replies);
-      if (!isOver(status.message)) await follow(events, id, printer, wait);
-      status = await look();
-      if (isOver(status.message)) {
-        const isReplied = printer.finish(await withReport(client, status));
-        if (await isPlanProposed(client, status.message)) printer.aside(howToGoOn(channel, status.message));
-        return isReplied || (automated === true && status.message.state === "answered");
-      }
-      // A rename ends the stream.
-      watched = status.answerChannel;
-    } catch (error) {
-      const isLost = hasCode(error, "not_running") || error instanceof TypeError;
-      if (!isLost || id === undefined) throw error;
-      if (lostAt === undefined)
-        printer.aside(`The connection to Tandem is lost. Message ${id} is safe; waiting for it to come back.`);
-      lostAt ??= Date.now();
-      if (Date.now() - lostAt > RECONNECT.forMs) return false;
-      await sleep(RECONNECT.everyMs);
-    } finally {
-      watching.abort();
-    }
+/** Gives the exit code. */
+async function ask(client: Client, channel: string, draft: Draft, options: Options, signal?: AbortSignal) {
+  const { wait, final, json, timeout } = options;
+  using printer = createTurnPrinter(client, STANDARD_STREAMS, { isQuiet: final || json });
+  let sent: Sent | undefined;
+
+  async function onSent(stored: Sent): Promise<void> {
+    sent = stored;
+    const warning = await whySubjectIsIdle(client, draft, stored, signal);
+    if (warning) remark(warning);
   }
-}
 
-/** The chat is told so too, but only after the reply that ends this command. */
-async function isPlanProposed(client: Client, { threadId }: Message): Promise<boolean> {
-  const answer = await client.call<{ thread: Thread }>("GET", path`/api/threads/${threadId}`).catch(() => undefined);
-  return answer?.thread.planning === "proposed";
-}
-
-const howToGoOn = (channel: string, { threadId }: Message) =>
-  `A plan is waiting. To go ahead: \`tandem ask ${channel} --thread ${threadId} yes\`.`;
-
-const statusOf = (client: Client, id: string) => client.call<MessageStatus>("GET", path`/api/messages/${id}`);
-
-/** If Claude reported on the message's subagent in its reply to another, that reply is the rest of the answer. */
-async function withReport(client: Client, status: MessageStatus): Promise<MessageStatus> {
-  const { message, replies, timeline } = status;
-  const pointer = timeline.find((event) => event.kind === "reported_in");
-  const other = pointer && (await statusOf(client, pointer.id));
-  const report = other?.replies.findLast(({ sender }) => sender === AGENT);
-  return report ? { ...status, message: { ...message, reason: undefined }, replies: [...replies, report] } : status;
-}
-
-async function listen(client: Client, channel: string, signal: AbortSignal) {
-  const { body } = await client.request("GET", path`/api/channels/${channel}/turn-events`, undefined, signal);
-  return body?.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream()) ?? [];
-}
-
-/** Narrates one message's events until it has ended or is held, or the stream ends. */
-async function follow(
-  events: Awaited<ReturnType<typeof listen>>,
-  id: string,
-  printer: TurnPrinter,
-  wait?: boolean,
-): Promise<void> {
-  for await (const { data } of events) {
-    const event: Topics["turn"] = JSON.parse(data);
-    if (event.messageId !== id) continue;
-    if (event.kind === "done" || event.kind === "error") return;
-    if (event.kind === "state" && event.state === "held" && !wait) return;
-    printer.tell(event);
+  try {
+    if (wait === false) {
+      const stored = await send(client, channel, draft, signal);
+      await onSent(stored);
+      if (json) printJson(stored);
+      else print(stored.id);
+      return EXIT.ok;
+    }
+    const { message, reply } = await exchange(client, channel, draft, { printer, wait, signal, onSent });
+    if (json) printJson(reply ?? message);
+    else if (final && reply) print(reply.finalText ?? reply.text);
+    // The chat is told so too, but only after the reply that ends this command.
+    if ((await peekAtThread(client, message.threadId, signal))?.planning === "proposed")
+      printer.aside(`A plan is waiting. To go ahead: \`tandem ask ${channel} --thread ${message.threadId} yes\`.`);
+    return reply || (draft.automated && message.state === "answered") ? EXIT.ok : EXIT.failure;
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+    if (!sent)
+      throw new TandemError(
+        "not_running",
+        `Tandem did not confirm the message within --timeout ${timeout}. See \`tandem messages ${channel}\` before you send it again.`,
+      );
+    printer.aside(`There is no reply within --timeout ${timeout}. ${howToFollow(sent)}`);
+    if (json) printJson(sent);
+    return EXIT.waiting;
   }
 }

@@ -9,8 +9,11 @@ import { type Config, VERSION } from "../../daemon/config.ts";
 import { Passphrase, saveArchive } from "../../operations/backup-files.ts";
 import { readKeyFile, sealKey } from "../../operations/key-file.ts";
 import { BACKUPS, SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
-import { megabytes, print, readSecret, remark, showProgress } from "../console.ts";
+import type { Client } from "../client.ts";
+import { megabytes, print, printJson, readSecret, remark, shownTime, showProgress } from "../console.ts";
 import type { Context } from "../context.ts";
+
+const UNDER_PASSPHRASE = "It holds the secret key under your passphrase. The rest of it is not encrypted.";
 
 interface BackupOptions {
   key: boolean;
@@ -22,7 +25,10 @@ export function addBackupCommands(program: Command, context: Context): void {
   program
     .command("backup")
     .description("write the database, attachments and private workspaces to one file, also while the daemon runs")
-    .argument("[path]", "a new file, or a folder for it. By default, `backups` in the data folder")
+    .argument(
+      "[path]",
+      "a new file, or a folder for it. By default `backups` in the data folder, or here with TANDEM_URL",
+    )
     .option("--no-key", "leave out the key that decrypts the stored secrets")
     .addOption(
       new Option("--passphrase", "put that key under a passphrase, which comes from a prompt or stdin").conflicts(
@@ -30,12 +36,14 @@ export function addBackupCommands(program: Command, context: Context): void {
       ),
     )
     .option("--json")
-    .action((path: string | undefined, options: BackupOptions) => backUp(context.config, path, options));
+    .action((path: string | undefined, options: BackupOptions) =>
+      context.remoteUrl ? download(context.client, path, options) : backUp(context.config, path, options),
+    );
 
   program
     .command("restore")
     .description("put a backup in the place of the present data, which is kept beside it")
-    .argument("<file>")
+    .argument("<file>", "a backup")
     .option("--no-key", "leave out the backup's secret key, as when its passphrase is lost")
     .action((file: string, { key }: { key: boolean }) => restore(context.config, file, key));
 }
@@ -55,10 +63,10 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
     remark(
       `warning: Some private files on the node ${node} are too large to be copied between nodes, so this backup lacks their latest changes. Run \`tandem backup\` there too.`,
     );
-  if (json) return print(JSON.stringify({ file, bytes: size, ...manifest, sealedKey: undefined }, null, 2));
+  if (json) return printJson({ file, bytes: size, ...manifest, sealedKey: undefined });
 
   print(`Wrote ${file} (${megabytes(size)}).`);
-  if (sealedKey) print("It holds the secret key under your passphrase. The rest of it is not encrypted.");
+  if (sealedKey) print(UNDER_PASSPHRASE);
   else
     print(
       manifest.hasSecretKey
@@ -67,6 +75,19 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
     );
   if (!config.hidden.some((folder) => isWithin(file, folder)))
     print("Keep it out of every folder that an agent can read.");
+}
+
+/** Another machine's daemon hands out its secret key only under a passphrase. */
+async function download(client: Client, path: string | undefined, { passphrase, json }: BackupOptions) {
+  const file = fileFor(path ?? ".");
+  const { body } = passphrase
+    ? await client.request("POST", "/api/backup", { passphrase: await askPassphrase() })
+    : await client.request("GET", "/api/backup");
+  await saveDownload(body ?? ReadableStream.from([]), file);
+  const { size } = statSync(file);
+  if (json) return printJson({ file, bytes: size, hasSecretKey: false });
+  print(`Wrote ${file} (${megabytes(size)}).`);
+  print(passphrase ? UNDER_PASSPHRASE : "It does not hold the secret key. With --passphrase it would.");
 }
 
 /** Undefined on one machine. It migrates nothing, since older nodes may be at work. */
@@ -83,10 +104,14 @@ async function askAndSeal({ dataDir, secretKey }: Config): Promise<SealedKey> {
       "not_found",
       `There is no key in ${join(dataDir, SECRET_KEY)}. Set TANDEM_SECRET_KEY as for the daemon, or use --no-key.`,
     );
+  return sealKey(key, await askPassphrase());
+}
+
+async function askPassphrase(): Promise<string> {
   const passphrase = parse(Passphrase, await readSecret("A passphrase for the secret key"), "The passphrase");
   if (process.stdin.isTTY && (await readSecret("The same again")) !== passphrase)
     throw new TandemError("invalid_request", "The two passphrases differ. Nothing was written.");
-  return sealKey(key, passphrase);
+  return passphrase;
 }
 
 function fileFor(path: string): string {
@@ -137,7 +162,7 @@ async function restore(config: Config, file: string, withKey: boolean): Promise<
   });
   progress.clear();
   print(
-    `Restored ${manifest ? `the backup of ${manifest.createdAt}` : "the database"} to ${postgres ? "the cluster" : config.dataDir}.`,
+    `Restored ${manifest ? `the backup of ${shownTime(manifest.createdAt)}` : "the database"} to ${postgres ? "the cluster" : config.dataDir}.`,
   );
   if (isOfOtherNode) print("It was made on another node, so this node's files are as they were.");
   if (formerState) print(`What was there is now in ${formerState}. Delete it when you no longer need it.`);

@@ -5,7 +5,7 @@ import type { Thread } from "../../core/message.ts";
 import type { Applied, ChangedFile, Changes, Pushed, Reverted, Undone } from "../../core/ports/changes.ts";
 import { counted, oneLine } from "../../core/text.ts";
 import { path } from "../client.ts";
-import { confirm, print, printList, remark, write } from "../console.ts";
+import { confirm, print, printJson, printList, remark, write } from "../console.ts";
 import type { Context } from "../context.ts";
 
 const THREAD = ["<thread>", "a thread's id, or an agent's name for its latest thread"] as const;
@@ -46,7 +46,7 @@ export function addChangeCommands(program: Command, context: Context): void {
     .action(async (thread: string, { turn, stat, json }: { turn?: string; stat?: boolean; json?: boolean }) => {
       const address = `${await addressOf(thread)}/changes?${turn ? path`message=${turn}&` : ""}`;
       const all = await context.client.call<Changes>("GET", address);
-      if (json) return print(JSON.stringify(all, null, 2));
+      if (json) return printJson(all);
       printList(
         all.files,
         {},

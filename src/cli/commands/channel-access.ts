@@ -3,7 +3,7 @@ import { TandemError } from "../../core/errors.ts";
 import type { PersonLabel, ReachNotice } from "../../core/person.ts";
 import type { AccessRules, Invitation } from "../../core/ports/access.ts";
 import { path } from "../client.ts";
-import { print, printList, remark } from "../console.ts";
+import { print, printJson, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { printReach } from "./person.ts";
 
@@ -47,7 +47,7 @@ export function addAccessCommands(channel: Command, context: Context): void {
     .option("--json")
     .action(async (name: string, options: { json?: boolean }) => {
       const rules = await context.client.call<AccessRules>("GET", path`/api/channels/${name}/access`);
-      if (options.json) return print(JSON.stringify(rules, null, 2));
+      if (options.json) return printJson(rules);
       remark(`Policy: ${rules.policy}${rules.file ? `, with ${rules.file}` : ""}`);
       printList(rowsOf(rules), options, { ID: (row) => row.id, NAME: (row) => row.name, ACCESS: (row) => row.access });
     });

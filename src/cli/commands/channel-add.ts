@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { TandemError } from "../../core/errors.ts";
 import type { AccessRules } from "../../core/ports/access.ts";
@@ -10,6 +9,7 @@ import * as transports from "../../transports/index.ts";
 import { path } from "../client.ts";
 import { print, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { UsageError } from "../exit-codes.ts";
 import { printInvitation } from "./channel-access.ts";
 
 type Field = TransportForm["fields"][number];
@@ -67,8 +67,7 @@ async function add(context: Context, name: string, { transport: asked, ...given 
     (key) => key !== "agent" && !(key === "preset" ? form.presets : form.fields.some(({ name }) => name === key)),
   );
   if (foreign)
-    throw new TandemError(
-      "invalid_request",
+    throw new UsageError(
       `A channel of the kind ${transport} takes no ${flagOf(foreign)}. \`tandem channel add --help\` says which kind does.`,
     );
 
@@ -76,7 +75,7 @@ async function add(context: Context, name: string, { transport: asked, ...given 
   const usual = old ? old.config?.agent : agents.length === 1 ? agents[0]?.name : undefined;
   const agent = (given.agent ?? usual) || undefined;
   const ofKind = (wanted: string) => form.fields.filter(({ kind }) => kind === wanted);
-  for (const { name } of ofKind("folder")) given[name] &&= resolve(given[name]);
+  for (const { name } of ofKind("folder")) given[name] &&= context.daemonPath(given[name]);
   const isNew = old?.transport !== transport;
   if (isNew) printSteps(form);
   const needsSecrets = asked || !old?.hasSecrets || given.preset || ofKind("url").some(({ name }) => name in given);

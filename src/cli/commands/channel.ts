@@ -2,10 +2,9 @@ import type { Command } from "commander";
 import type { Delivery } from "../../channels/deliveries.ts";
 import { TandemError } from "../../core/errors.ts";
 import type { Finding } from "../../core/finding.ts";
-import { localTime } from "../../core/text.ts";
 import type { ListedChannel } from "../../http/api/shapes.ts";
 import { path } from "../client.ts";
-import { print, printList } from "../console.ts";
+import { print, printList, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 import { addAccessCommands } from "./channel-access.ts";
 import { addAddCommand } from "./channel-add.ts";
@@ -39,7 +38,7 @@ export function addChannelCommands(program: Command, context: Context): void {
         path`/api/channels/${name}/deliveries`,
       );
       printList(deliveries, options, {
-        TIME: ({ at }) => localTime(new Date(at)),
+        TIME: ({ at }) => shownTime(at),
         WHAT: ({ summary }) => summary,
         OUTCOME: ({ outcome, message }) => (outcome === "taken" && message ? message.state : outcome),
         MESSAGE: ({ message }) => message?.id,

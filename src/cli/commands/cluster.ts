@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { NodeLoad } from "../../core/ports/cluster.ts";
 import { path } from "../client.ts";
-import { commandName, print, printList, remark } from "../console.ts";
+import { commandName, print, printList, remark, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 
 export function addClusterCommands(program: Command, context: Context): void {
@@ -17,7 +17,7 @@ export function addClusterCommands(program: Command, context: Context): void {
         RUNNING: (node) => `${node.running}/${node.maxTurns}`,
         WAITING: (node) => node.waiting,
         VERSION: (node) => node.version,
-        STARTED: (node) => node.startedAt,
+        STARTED: (node) => shownTime(node.startedAt),
       });
     });
 

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { hasCode, messageOf } from "../../core/errors.ts";
 import type { Finding } from "../../core/finding.ts";
-import { findDaemon } from "../../daemon/daemon-file.ts";
 import { print } from "../console.ts";
 import type { Context } from "../context.ts";
 
@@ -14,7 +13,7 @@ export function addDoctorCommand(program: Command, context: Context): void {
     .option("--json")
     .action(async ({ json }: { json?: boolean }) => {
       const findings = await askDaemon(context).catch((error) => {
-        if (hasCode(error, "not_running")) return examineHere(context);
+        if (hasCode(error, "not_running") && !context.remoteUrl) return examineHere(context);
         throw error;
       });
       printFindings(findings, { json });
@@ -34,9 +33,9 @@ export function printFindings(findings: Finding[], { json }: { json?: boolean })
 }
 
 /** A running daemon examines itself, since its environment is the one that counts. */
-async function askDaemon({ client, config }: Context): Promise<Finding[]> {
+async function askDaemon({ client }: Context): Promise<Finding[]> {
   const { findings } = await client.call<{ findings: Finding[] }>("GET", "/api/doctor");
-  return [...findings, { check: "port", status: "ok", detail: `Tandem is listening on ${findDaemon(config)?.url}.` }];
+  return [...findings, { check: "port", status: "ok", detail: `Tandem is listening on ${client.url()}.` }];
 }
 
 async function examineHere(context: Context): Promise<Finding[]> {

@@ -4,11 +4,10 @@ import { TandemError } from "../../core/errors.ts";
 import type { Schedule } from "../../core/job.ts";
 import type { Waiting } from "../../core/ports/transfer.ts";
 import { TAGS } from "../../core/ports/vault.ts";
-import { localTime } from "../../core/text.ts";
 import type { JobRun } from "../../http/api/shapes.ts";
 import type { Job } from "../../schedules/job-rows.ts";
 import { path } from "../client.ts";
-import { confirm, print, printList } from "../console.ts";
+import { confirm, print, printList, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 import { listWaiting } from "../import-report.ts";
 
@@ -21,7 +20,7 @@ type Options = Schedule & {
   disabled?: boolean;
 };
 
-const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? localTime(new Date(nextRunAt)) : "never");
+const nextRun = ({ nextRunAt }: Job) => (nextRunAt ? shownTime(nextRunAt) : "never");
 
 /** What a job would do, in the words that an import lists it with. */
 async function review({ client }: Context, id: string): Promise<Waiting[]> {
@@ -124,7 +123,7 @@ export function addJobCommands(program: Command, context: Context): void {
     .action(async (id: string, options: { json?: boolean }) => {
       printList((await context.client.call<{ runs: JobRun[] }>("GET", path`/api/jobs/${id}/runs`)).runs, options, {
         MESSAGE: (run) => run.id,
-        AT: ({ ts }) => localTime(new Date(ts)),
+        AT: ({ ts }) => shownTime(ts),
         STATE: ({ state }) => state,
         RESULT: ({ answer, reason }) => reason ?? answer?.preview,
       });

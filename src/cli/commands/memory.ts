@@ -7,7 +7,7 @@ import { messageOf, TandemError } from "../../core/errors.ts";
 import type { MemoryListing, MemoryText } from "../../core/ports/memory.ts";
 import { decodeText } from "../../core/text.ts";
 import { path } from "../client.ts";
-import { confirm, print, printList, readUserFile, remark, write } from "../console.ts";
+import { confirm, print, printList, readUserFile, remark, shownTime, write } from "../console.ts";
 import type { Context } from "../context.ts";
 
 const WHEN_IT_HOLDS = "That holds from the agent's next turn. A session keeps what it has already read until `/new`.";
@@ -38,7 +38,7 @@ export function addMemoryCommands(program: Command, context: Context): void {
       printList(files, options, {
         FILE: (file) => file.name,
         BYTES: (file) => file.bytes,
-        CHANGED: (file) => file.updatedAt,
+        CHANGED: (file) => shownTime(file.updatedAt),
         ...(files.some((file) => file.problem) && { PROBLEM: (file) => file.problem }),
       });
       for (const warning of warnings) remark(`warning: ${warning}`);

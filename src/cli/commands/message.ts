@@ -4,10 +4,10 @@ import { FIRST_OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
 import type { TimelineEntry } from "../../core/events.ts";
 import { KEPT_AFTER_RESET, type Message, type Thread } from "../../core/message.ts";
-import { dollars, oneLine } from "../../core/text.ts";
+import { dollars, localTime, oneLine } from "../../core/text.ts";
 import type { Preview } from "../../http/api/previews.ts";
 import { path } from "../client.ts";
-import { print, printList } from "../console.ts";
+import { print, printJson, printList, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 import { describeEvent } from "../turn-printer.ts";
 import { addThreadImport } from "./own-setup.ts";
@@ -21,7 +21,7 @@ export function addMessageCommands(program: Command, context: Context): void {
     .description("list a channel's latest messages")
     .argument("<channel>")
     .option("--limit <count>", "how many", "20")
-    .option("--subject <subject>")
+    .option("--subject <subject>", "only those of the thread with this subject")
     .addOption(personOption())
     .option("--json")
     .action(
@@ -46,7 +46,7 @@ export function addMessageCommands(program: Command, context: Context): void {
           { json },
           {
             ID: (message) => message.id,
-            TIME: (message) => message.ts,
+            TIME: (message) => shownTime(message.ts),
             FROM: (message) => message.sender,
             STATE: (message) => (message.partial ? "unfinished" : message.state),
             TEXT: ({ text, files = [] }) =>
@@ -67,13 +67,13 @@ export function addMessageCommands(program: Command, context: Context): void {
         "GET",
         path`/api/messages/${id}`,
       );
-      if (json) return print(JSON.stringify(answer, null, 2));
+      if (json) return printJson(answer);
       const { channel, text, state, reason, usage } = answer.message;
       print(`To ${channel}: ${oneLine(text, 100)}`);
       for (const entry of answer.timeline) {
         const line =
           entry.kind === "accepted" ? "accepted" : entry.attempt ? `attempt ${entry.attempt}` : describeEvent(entry);
-        if (line) print(`${entry.at}  ${line}`);
+        if (line) print(`${localTime(new Date(entry.at), { withSeconds: true })}  ${line}`);
       }
       if (usage) print(`Cost: ${dollars(usage.costUsd)} (${usage.inputTokens} tokens in, ${usage.outputTokens} out)`);
       print(`It ${state === "failed" ? "has" : "is"} ${state}${reason ? `: ${reason}` : "."}`);

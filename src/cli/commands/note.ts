@@ -4,7 +4,7 @@ import type { Author, NoteVersion, Trash, TurnChange } from "../../core/ports/no
 import type { Note } from "../../core/ports/vault.ts";
 import { EMBEDDED } from "../../core/ports/vaults.ts";
 import { path } from "../client.ts";
-import { confirm, print, printList, remark } from "../console.ts";
+import { confirm, print, printList, remark, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 
 type Options<More> = { vault: string } & Partial<More>;
@@ -44,7 +44,7 @@ export function addNoteCommands(program: Command, context: Context): void {
       if (diff && !json && versions.length > 0) {
         for (const one of versions)
           print(
-            `Version ${one.version}, ${ending(one)} at ${one.replacedAt}\n${one.diff ?? "Too large to compare.\n"}`,
+            `Version ${one.version}, ${ending(one)} at ${shownTime(one.replacedAt)}\n${one.diff ?? "Too large to compare.\n"}`,
           );
         return;
       }
@@ -54,7 +54,7 @@ export function addNoteCommands(program: Command, context: Context): void {
         {
           VERSION: (one) => one.version,
           BY: (one) => nameOf(one.by),
-          UNTIL: (one) => one.replacedAt,
+          UNTIL: (one) => shownTime(one.replacedAt),
           THEN: ending,
         },
       );
@@ -101,7 +101,7 @@ export function addNoteCommands(program: Command, context: Context): void {
         { json },
         {
           WHAT: labelOf,
-          DELETED: (one) => one.deletedAt,
+          DELETED: (one) => shownTime(one.deletedAt),
           BY: (one) => nameOf(one.deletedBy),
         },
       );

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import type { Command } from "commander";
 import { TandemError } from "../../core/errors.ts";
-import { findDaemon } from "../../daemon/daemon-file.ts";
 import { print, readSecret } from "../console.ts";
 import type { Context } from "../context.ts";
 
@@ -9,7 +8,7 @@ export function signInLink(base: string, code: string): string {
   return `${base.replace(/\/$/, "")}/sign-in?code=${code}`;
 }
 
-export function addOpenCommands(program: Command, context: Context): void {
+export function addOpenCommand(program: Command, context: Context): void {
   program
     .command("open")
     .description("print a link that signs in to the web app once, and open it on a desktop")
@@ -25,7 +24,7 @@ export function addOpenCommands(program: Command, context: Context): void {
           "The daemon has no public address. Start it with TANDEM_PUBLIC_URL set to your proxy's.",
         );
       }
-      const link = signInLink((options.public ? publicUrl : findDaemon(context.config)?.url) ?? "", code);
+      const link = signInLink((options.public ? publicUrl : context.client.url()) ?? "", code);
       print(link);
       const hasDesktop = process.platform === "darwin" || process.env.DISPLAY || process.env.WAYLAND_DISPLAY;
       if (options.public || !hasDesktop || !process.stdout.isTTY) return;
@@ -34,7 +33,9 @@ export function addOpenCommands(program: Command, context: Context): void {
         .on("error", () => {})
         .unref();
     });
+}
 
+export function addPasswordCommand(program: Command, context: Context): void {
   program
     .command("password")
     .description("set the password with which other devices sign in")

@@ -1,13 +1,11 @@
-import { resolve } from "node:path";
 import type { Command } from "commander";
 import { hasCode, TandemError } from "../../core/errors.ts";
 import type { Thread } from "../../core/message.ts";
 import type { ImportableSession, Offer } from "../../core/ports/own-setup.ts";
 import { type ListedProjectTool as Listed, titleOf } from "../../core/project-tools.ts";
-import { localTime } from "../../core/text.ts";
 import type { Def } from "../../http/api/shapes.ts";
 import { type Client, path } from "../client.ts";
-import { confirm, print, printList, remark } from "../console.ts";
+import { confirm, print, printList, remark, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 import { findDef } from "../definitions.ts";
 
@@ -154,12 +152,12 @@ export function addThreadImport(thread: Command, context: Context): void {
         );
         return printList(sessions, options, {
           ID: ({ id }) => id,
-          LAST: ({ updatedAt }) => localTime(new Date(updatedAt)),
+          LAST: ({ updatedAt }) => shownTime(updatedAt),
           FOLDER: ({ folder }) => folder,
           TITLE: ({ title }) => title,
         });
       }
-      const session = given && /[./]/.test(given) ? resolve(given) : given;
+      const session = given && /[./]/.test(given) ? context.daemonPath(given) : given;
       const body = { agent, session, replace: options.replace };
       const { thread } = await client.call<{ thread: Thread }>("POST", "/api/threads/import", body);
       print(

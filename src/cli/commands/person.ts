@@ -8,6 +8,7 @@ import { spentOf } from "../../core/text.ts";
 import { path } from "../client.ts";
 import { confirm, print, printList, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { UsageError } from "../exit-codes.ts";
 import { saveDownload } from "./backup.ts";
 
 const NOTHING_REMOVED = "Nothing was removed.";
@@ -39,10 +40,10 @@ export function addPersonCommands(program: Command, context: Context): void {
   });
 
   withGrants(command("set", 'change a person or a group; each list replaces the old one, and "" empties it'))
-    .option("--rename <name>")
+    .option("--rename <name>", "their new name")
     .action(async (name: string, { rename, ...grants }: Grants & { rename?: string }) => {
       if (rename === undefined && Object.keys(grants).length === 0)
-        throw new TandemError("invalid_request", "Say what to change. `tandem person set --help` lists the options.");
+        throw new UsageError("Say what to change. `tandem person set --help` lists the options.");
       const saved = await context.client.call<Saved>("PATCH", path`/api/people/${name}`, {
         name: rename,
         ...bodyOf(grants),

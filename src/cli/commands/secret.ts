@@ -6,6 +6,7 @@ import type { ListedSecret } from "../../core/secret.ts";
 import { path } from "../client.ts";
 import { print, printList, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { UsageError } from "../exit-codes.ts";
 
 type Names = Record<string, string[]>;
 
@@ -30,7 +31,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .option("--kind <kind>", "api-key or oauth-token, if its prefix does not tell")
     .action(async ({ name, ...options }: { name: string; url?: string; kind?: string }) => {
       const input = { ...options, token: await readSecret("Paste an API key, or a token from `claude setup-token`") };
-      if (context.client.isRunning()) await store(context, path`/api/credentials/claude/${name}`, input);
+      if (context.hasToken || context.client.url()) await store(context, path`/api/credentials/claude/${name}`, input);
       else await loginWhileStopped(context, name, input);
       print(`Stored the credential ${name}, encrypted. \`tandem doctor\` tries it.`);
     });
@@ -59,10 +60,8 @@ export function addSecretCommands(program: Command, context: Context): void {
     .option("--own-branch", "with --repository: it pushes only a thread's own branch")
     .addOption(new Option("--plain", "let the agent read it, though it had hosts so far").conflicts("for"))
     .action(async (name: string, { agent, for: hosts, plain, repository, ownBranch }: SetOptions) => {
-      if (ownBranch && !repository)
-        throw new TandemError("invalid_request", "--own-branch needs --repository, such as acme/site.");
-      if (repository && !hosts)
-        throw new TandemError("invalid_request", "--repository needs --for, such as github.com.");
+      if (ownBranch && !repository) throw new UsageError("--own-branch needs --repository, such as acme/site.");
+      if (repository && !hosts) throw new UsageError("--repository needs --for, such as github.com.");
       const { use } = await store<{ use?: SecretUse }>(context, "/api/credentials/env", {
         ...{ name, channel: agent, hosts: plain ? [] : hosts, repository, ownBranch },
         value: await readSecret(`The value of ${name}`),
@@ -76,7 +75,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .command("rm")
     .description("remove a variable")
     .argument("<name>")
-    .option("--agent <agent>")
+    .option("--agent <agent>", "that agent's own, instead of the shared one")
     .action((name: string, { agent }: { agent?: string }) =>
       remove(context, "/api/credentials/env", { name, channel: agent }),
     );

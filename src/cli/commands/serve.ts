@@ -7,6 +7,7 @@ import type { Config } from "../../daemon/config.ts";
 import type { Daemon } from "../../daemon/daemon.ts";
 import { commandName, print, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { UsageError } from "../exit-codes.ts";
 import { signInLink } from "./open.ts";
 
 export function addServeCommand(program: Command, context: Context): void {
@@ -14,15 +15,18 @@ export function addServeCommand(program: Command, context: Context): void {
     .command("serve")
     .description("run the daemon")
     .action(() => serve(context.config));
+  program.action(() => {
+    const [word] = program.args;
+    if (word) throw new UsageError(`There is no command "${word}". \`tandem --help\` lists them.`);
+    return serve(context.config);
+  });
+}
+
+export function addWorkerCommand(program: Command, context: Context): void {
   program
     .command("worker")
     .description("run the turns of a cluster, and nothing else")
     .action(() => work(context.config));
-  program.helpCommand(true).action(() => {
-    const [word] = program.args;
-    if (word) throw new TandemError("invalid_request", `There is no command "${word}". \`tandem --help\` lists them.`);
-    return serve(context.config);
-  });
 }
 
 function serve(config: Config): Promise<void> {

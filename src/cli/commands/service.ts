@@ -97,6 +97,9 @@ async function started(config: Config, formerPid?: number): Promise<string | und
 function variablesOf({ host, publicUrl, previewUrl }: Config): Record<string, string> {
   const given = {
     ...process.env,
+    // These two point commands at a daemon, and are none of a daemon's own business.
+    TANDEM_URL: undefined,
+    TANDEM_TOKEN: undefined,
     TANDEM_HOST: host,
     TANDEM_PUBLIC_URL: publicUrl?.href,
     TANDEM_PREVIEW_URL: previewUrl?.href.replace("//", "//*."),

@@ -2,11 +2,11 @@ import type { Command } from "commander";
 import { z } from "zod";
 import { parse } from "../../core/parse.ts";
 import type { AttachedSession } from "../../core/ports/attached.ts";
-import { type Config, givenIn, secret, webUrl } from "../../daemon/config.ts";
+import { givenIn, secret, webUrl } from "../../daemon/config.ts";
 import { findDaemon } from "../../daemon/daemon-file.ts";
 import type { SessionsOverview } from "../../http/api/shapes.ts";
-import { createClient, path } from "../client.ts";
-import { print, printList, remark } from "../console.ts";
+import { type Client, localClient, path, remoteClient } from "../client.ts";
+import { print, printList, remark, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
 
 const BridgeEnvironment = z.object({
@@ -44,7 +44,7 @@ export function addSessionCommands(program: Command, context: Context): void {
         CLIENT: (listed) => listed.client,
         VIA: (listed) => listed.via,
         MAY: (listed) => (listed.answers ? "answer" : "watch"),
-        SINCE: (listed) => listed.connectedAt,
+        SINCE: (listed) => shownTime(listed.connectedAt),
       });
     });
 
@@ -59,7 +59,7 @@ export function addSessionCommands(program: Command, context: Context): void {
         ID: (listed) => listed.id,
         STATUS: (listed) => listed.status,
         FROM: (listed) => listed.sender,
-        "CLAIMED UNTIL": (listed) => listed.lapsesAt,
+        "CLAIMED UNTIL": (listed) => shownTime(listed.lapsesAt),
         TEXT: (listed) => listed.preview,
       });
       const unlisted = pending - queue.filter(({ status }) => status === "pending").length;
@@ -82,21 +82,21 @@ export function addSessionCommands(program: Command, context: Context): void {
     .argument("[channel]", "default: PARACHUTE_CHANNEL_NAME, or telegram")
     .action(async (channel: string | undefined) => {
       const env = parse(BridgeEnvironment, givenIn(process.env), "The environment", "invalid_config");
-      const { config } = context;
-      const url = env.PARACHUTE_AGENT_URL?.replace(/\/+$/, "");
       const { runBridge } = await import("../bridge/bridge.ts");
-      await runBridge(
-        createClient(config, { url, find: () => locate(config, url, env.PARACHUTE_AGENT_TOKEN) }),
-        channel ?? env.PARACHUTE_CHANNEL_NAME,
-      );
+      await runBridge(bridgeClient(context, env), channel ?? env.PARACHUTE_CHANNEL_NAME);
       process.exit(0);
     });
 }
 
-/** What the variables leave open comes from the daemon on this machine. Its own token goes to no other address. */
-function locate(config: Config, url: string | undefined, token: string | undefined) {
-  const local = findDaemon(config);
-  if (url === undefined && token === undefined) return local;
-  const address = url ?? local?.url ?? `http://127.0.0.1:${config.port}`;
-  return { url: address, token: token ?? (local?.url === new URL(address).origin ? local.token : "") };
+/** What the bridge's own variables leave open comes from this machine's daemon. Its token goes to no other address. */
+function bridgeClient(context: Context, env: z.infer<typeof BridgeEnvironment>): Client {
+  const { PARACHUTE_AGENT_TOKEN: token } = env;
+  const url = env.PARACHUTE_AGENT_URL?.replace(/\/+$/, "") ?? (token && context.remoteUrl);
+  if (!url) return token ? localClient(context.config, token) : context.client;
+  if (token) return remoteClient(url, token);
+  const { config } = context;
+  return remoteClient(url, () => {
+    const local = findDaemon(config);
+    return local?.url === new URL(url).origin ? local.token : "";
+  });
 }

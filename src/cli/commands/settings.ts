@@ -1,14 +1,14 @@
 import type { Command } from "commander";
 import { MOST_MEMORY_MB } from "../../core/caps.ts";
-import { TandemError } from "../../core/errors.ts";
 import type { Usage } from "../../core/message.ts";
 import { priceOf } from "../../core/prices.ts";
 import type { Price, Settings } from "../../core/settings.ts";
 import { dollars } from "../../core/text.ts";
 import type { DiskUse } from "../../operations/disk-usage.ts";
 import { path } from "../client.ts";
-import { megabytes, print, printList } from "../console.ts";
+import { megabytes, print, printJson, printList } from "../console.ts";
 import type { Context } from "../context.ts";
+import { UsageError } from "../exit-codes.ts";
 
 type Answer = { settings: Settings; builtInPrices: Record<string, Price> };
 type Json = { json?: boolean };
@@ -30,9 +30,8 @@ export function addSettingsCommands(program: Command, context: Context): void {
     .action(async (name: string | undefined, value: string | undefined, { json }: Json) => {
       const { settings } = await exchange(name && value !== undefined ? { [name]: readValue(name, value) } : undefined);
       const shown = Object.entries(settings).filter(([key]) => (name ? key === name : json || key !== "prices"));
-      if (shown.length === 0)
-        throw new TandemError("invalid_request", `There is no setting "${name}". \`tandem settings\` lists them.`);
-      if (json) return print(JSON.stringify(Object.fromEntries(shown), null, 2));
+      if (shown.length === 0) throw new UsageError(`There is no setting "${name}". \`tandem settings\` lists them.`);
+      if (json) return printJson(Object.fromEntries(shown));
       printList(
         shown,
         {},
@@ -67,10 +66,7 @@ export function addSettingsCommands(program: Command, context: Context): void {
       ) => {
         const { json, ...extras } = options;
         if (!input && Object.keys(extras).length > 0) {
-          throw new TandemError(
-            "invalid_request",
-            "A price is set as a whole. Give the model, its input and its output too.",
-          );
+          throw new UsageError("A price is set as a whole. Give the model, its input and its output too.");
         }
         const given = Object.entries({ input, output, ...extras }).map(([rate, text]) => [rate, readValue(rate, text)]);
         const price = input === "none" ? null : Object.fromEntries(given);
@@ -119,7 +115,9 @@ export function addSettingsCommands(program: Command, context: Context): void {
         },
       );
     });
+}
 
+export function addHoldsCommand(program: Command, context: Context): void {
   program
     .command("holds")
     .description("show what is held, and why")

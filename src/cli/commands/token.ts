@@ -1,27 +1,32 @@
 import type { Command } from "commander";
 import type { Clients } from "../../auth/oauth/clients.ts";
 import type { Tokens } from "../../auth/tokens.ts";
-import { TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
-import { print, printList } from "../console.ts";
+import { path } from "../client.ts";
+import { print, printList, shownTime } from "../console.ts";
 import type { Context } from "../context.ts";
+import { secondsIn } from "../duration.ts";
+import { UsageError } from "../exit-codes.ts";
 
-const SECONDS_PER = new Map([
-  ["", 1],
-  ["s", 1],
-  ["m", 60],
-  ["h", 3600],
-  ["d", 86_400],
-  ["w", 604_800],
-]);
+type ListedToken = Awaited<ReturnType<Tokens["list"]>>[number];
 
-/** These go straight to the database, so they work whether or not the daemon runs. */
-export function addTokenCommands(program: Command, context: Context): void {
-  async function withTokens<Result>(use: (tokens: Tokens) => Promise<Result>): Promise<Result> {
-    const { createTokens } = await import("../../auth/tokens.ts");
-    return context.withDatabase((db) => use(createTokens({ db })));
+/** Tokens are in the database, so these commands work whether or not the daemon runs. */
+function withTokens<Result>(context: Context, use: (tokens: Tokens) => Promise<Result>): Promise<Result> {
+  return context.withDatabase(async (db) => use((await import("../../auth/tokens.ts")).createTokens({ db })));
+}
+
+async function listTokens(context: Context, kind: "sign-in" | "bearer"): Promise<ListedToken[]> {
+  if (!context.hasToken) return withTokens(context, (tokens) => tokens.list(kind));
+  const { call } = context.client;
+  if (kind === "bearer") {
+    const { tokens } = await call<{ tokens: (ListedToken & { name?: string })[] }>("GET", "/api/tokens");
+    return tokens.map(({ name, ...token }) => ({ ...token, label: name }));
   }
+  const { signIns } = await call<{ signIns: (ListedToken & { browser: string })[] }>("GET", "/api/sign-ins");
+  return signIns.map(({ browser, ...signIn }) => ({ ...signIn, label: browser }));
+}
 
+export function addTokenCommands(program: Command, context: Context): void {
   const token = program
     .command("token")
     .description("print a new bearer token")
@@ -51,8 +56,7 @@ export function addTokenCommands(program: Command, context: Context): void {
         ttl: string;
       }) => {
         if (!scope && person === undefined)
-          throw new TandemError(
-            "invalid_request",
+          throw new UsageError(
             `Say what the token is for, as in --scope "agent:read agent:send", or whose it is with --person.`,
           );
         const { TokenRequest } = await import("../../auth/tokens.ts");
@@ -62,10 +66,13 @@ export function addTokenCommands(program: Command, context: Context): void {
           person,
           channel,
           scoped_tags: tags?.split(/[\s,]+/).filter(Boolean),
-          ttlSeconds: seconds(ttl),
+          ttlSeconds: secondsIn("--ttl", ttl),
         };
         const request = parse(TokenRequest, asked, "The token");
-        print((await withTokens((tokens) => tokens.mint(request))).token);
+        const minted = context.hasToken
+          ? await context.client.call<{ token: string }>("POST", "/api/tokens", asked)
+          : await withTokens(context, (tokens) => tokens.mint(request));
+        print(minted.token);
       },
     );
 
@@ -75,14 +82,14 @@ export function addTokenCommands(program: Command, context: Context): void {
     .option("--sign-ins", "list the signed-in browsers instead")
     .option("--json")
     .action(async (options: { json?: boolean; signIns?: boolean }) => {
-      printList(await withTokens((tokens) => tokens.list(options.signIns ? "sign-in" : "bearer")), options, {
+      printList(await listTokens(context, options.signIns ? "sign-in" : "bearer"), options, {
         ID: (listed) => listed.id,
         PERSON: (listed) => listed.person,
         FOR: ({ label, scopes }) => (options.signIns ? label : `${label ? `${label}: ` : ""}${scopes.join(" ")}`),
         "LIMITED TO": (listed) =>
           [listed.channel ?? [], listed.scopedTags?.map((tag) => `#${tag}`) ?? []].flat().join(" "),
-        CREATED: (listed) => listed.created_at,
-        EXPIRES: (listed) => listed.expires_at,
+        CREATED: (listed) => shownTime(listed.created_at),
+        EXPIRES: (listed) => shownTime(listed.expires_at),
       });
     });
 
@@ -91,22 +98,13 @@ export function addTokenCommands(program: Command, context: Context): void {
     .description("revoke a token or a sign-in at once")
     .argument("<id>")
     .action(async (id: string) => {
-      await withTokens((tokens) => tokens.revoke(id));
+      if (context.hasToken) await context.client.call("DELETE", path`/api/tokens/${id}`);
+      else await withTokens(context, (tokens) => tokens.revoke(id));
       print("Revoked.");
     });
 }
 
-function seconds(ttl: string): number {
-  const [, amount, unit = ""] = /^(\d+)\s*([a-z]?)$/.exec(ttl.trim().toLowerCase()) ?? [];
-  const total = Number(amount) * (SECONDS_PER.get(unit) ?? Number.NaN);
-  if (total > 0) return total;
-  throw new TandemError(
-    "invalid_request",
-    `--ttl is ${ttl}, which is not a length of time. Write it as 30m, 12h or 7d.`,
-  );
-}
-
-/** These go straight to the database, so they work whether or not the daemon runs. */
+/** Like tokens, clients are in the database. */
 export function addClientCommands(program: Command, context: Context): void {
   async function withClients<Result>(use: (clients: Clients) => Promise<Result>): Promise<Result> {
     const { createClients } = await import("../../auth/oauth/clients.ts");
@@ -120,13 +118,16 @@ export function addClientCommands(program: Command, context: Context): void {
     .description("list them")
     .option("--json")
     .action(async (options: { json?: boolean }) => {
-      printList(await withClients((clients) => clients.list()), options, {
+      const { clients } = context.hasToken
+        ? await context.client.call<{ clients: Awaited<ReturnType<Clients["list"]>> }>("GET", "/api/clients")
+        : { clients: await withClients((stored) => stored.list()) };
+      printList(clients, options, {
         ID: (listed) => listed.id,
         NAME: (listed) => listed.name,
         CHANNEL: (listed) => listed.channel ?? "(the vault)",
         SCOPES: (listed) => listed.scopes.join(" "),
-        "LET IN": (listed) => listed.created_at,
-        RENEWED: (listed) => listed.renewed_at,
+        "LET IN": (listed) => shownTime(listed.created_at),
+        RENEWED: (listed) => shownTime(listed.renewed_at),
       });
     });
 
@@ -135,7 +136,8 @@ export function addClientCommands(program: Command, context: Context): void {
     .description("lock one out at once")
     .argument("<id>")
     .action(async (id: string) => {
-      await withClients((clients) => clients.revoke(id));
+      if (context.hasToken) await context.client.call("DELETE", path`/api/clients/${id}`);
+      else await withClients((clients) => clients.revoke(id));
       print("Revoked.");
     });
 }

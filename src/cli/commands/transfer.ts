@@ -5,6 +5,7 @@ import type { ImportReport } from "../../core/ports/transfer.ts";
 import type { Client } from "../client.ts";
 import { confirm, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { UsageError } from "../exit-codes.ts";
 import { listWaiting, printReports } from "../import-report.ts";
 
 interface ImportFlags {
@@ -39,13 +40,13 @@ export function addTransferCommands(program: Command, context: Context): void {
     .action(async (folder: string | undefined, flags: ImportFlags) => {
       const { from, dryRun = false, overwrite = false, trust = false, json = false } = flags;
       if (folder === undefined) {
-        const request = { from: from && resolve(from), dryRun, overwrite };
+        const request = { from: from && context.daemonPath(from), dryRun, overwrite };
         if (!json) remark("Reading Parachute Agent's state and its vaults…");
         const confirmed = { ...request, trust: trust || (!dryRun && (await confirmImport(context.client, request))) };
         const { body } = await context.client.request("POST", "/api/import/original", { ...confirmed, stream: true });
         return void (await printReports(body, { dryRun, json }));
       }
-      if (from) throw new TandemError("invalid_request", "Give a folder of notes or --from, and not both.");
+      if (from) throw new UsageError("Give a folder of notes or --from, and not both.");
       const { importFrom } = await import("../folder-transfer.ts");
       await importFrom(context.client, resolve(folder), { dryRun, overwrite, trust, json });
     });

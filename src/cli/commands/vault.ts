@@ -1,5 +1,4 @@
 import { realpath } from "node:fs/promises";
-import { resolve } from "node:path";
 import type { Command } from "commander";
 import { TandemError } from "../../core/errors.ts";
 import type { Trash } from "../../core/ports/note-history.ts";
@@ -31,7 +30,8 @@ export function addVaultCommands(program: Command, context: Context): void {
   /** A name that is used twice by mistake would put all of the first folder's notes in the trash. */
   async function confirmMove(name: string, folder: string): Promise<void> {
     const old = await find(name);
-    if (!old?.folder || old.state !== "up" || old.folder === (await realpath(folder).catch(() => old.folder))) return;
+    const real = context.remoteUrl ? folder : await realpath(folder).catch(() => old?.folder);
+    if (!old?.folder || old.state !== "up" || old.folder === real) return;
     const fact = `The vault ${name} is the folder ${old.folder}, which is still there.`;
     if (await confirm(`${fact} Use ${folder} instead?`)) return;
     throw new TandemError("name_taken", `${fact} Choose another name, or add --force to use ${folder} instead.`);
@@ -86,11 +86,12 @@ export function addVaultCommands(program: Command, context: Context): void {
     .option("--no-definitions", "take messages and jobs from it, but no agents")
     .option("--force", "give a vault another folder although its own is still there")
     .action(async (name: string, { force, ...options }: AddFlags) => {
-      if (options.folder && !force) await confirmMove(name, resolve(options.folder));
+      const folder = options.folder && context.daemonPath(options.folder);
+      if (folder && !force) await confirmMove(name, folder);
       await save({
         ...options,
         vault: name,
-        folder: options.folder && resolve(options.folder),
+        folder,
         token: options.token ? await readSecret(`Token for ${name}`) : undefined,
       });
     });
