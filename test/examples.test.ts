@@ -9,7 +9,9 @@ import { startTandem } from "./support/tandem.ts";
 import { OWNER, shows } from "./support/telegram/rig.ts";
 import { startTelegram } from "./support/telegram/server.ts";
 
-const SECTIONS = readFileSync(join(REPO, "docs/examples.md"), "utf8").split("\n## ");
+const SECTIONS = ["assistant", "repository", "webhooks"].flatMap((page) =>
+  readFileSync(join(REPO, `docs/${page}.md`), "utf8").split("\n## "),
+);
 
 let telegram: Awaited<ReturnType<typeof startTelegram>>;
 let tandem: Awaited<ReturnType<typeof startTandem>>;

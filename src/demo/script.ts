@@ -11,7 +11,7 @@ import {
 const COMMAND = /^(RUN|TOOL|AGENT|SLEEP|DRIP|FAIL|HISTORY|SYSTEM|TOOLS|SAY|STEPS)(?:[ \t]+(.*))?$/m;
 const FAULT_BY_NAME = new Map<string, () => Move>(Object.entries(FAULTS));
 
-/** A model that does what the last user text tells it to. docs/demo.md lists the commands. */
+/** A model that does what the last user text tells it to. docs/install.md lists the commands. */
 export function createScript(): (request: ModelRequest) => Move {
   const failuresByText = new Map<string, number>();
 
