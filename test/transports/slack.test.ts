@@ -64,6 +64,24 @@ describe.concurrent("Slack", () => {
     });
   });
 
+  test("a mention in an old thread that the app has never seen is found, also if the first search breaks off", async () => {
+    await using setup = await start();
+    const { service: slack, rig, taken } = setup;
+    const team = slack.chat(OWNER, TEAM);
+    const old = team.write("Lunch?");
+    for (let count = 0; count < 40; count++) team.write("chatter");
+    await taken();
+
+    await rig.restart(() => {
+      for (const text of ["@tandem where?", "@tandem and when?"]) slack.chat(OWNER, TEAM, old.ts).write(text);
+      // This moves the cursor past both.
+      team.write("more chatter");
+      const faults = [new Response("", { status: 503 })];
+      slack.intercept = ({ args }) => (args.limit === "999" ? faults.shift() : undefined);
+    });
+    await poll(async () => byChat(await taken())).toEqual({ [inTeam(old)]: ["where?", "and when?"] });
+  });
+
   test("a stranger gets a code, and what they wrote before they were let in is never read", async () => {
     await using setup = await start();
     const { service: slack, rig, taken } = setup;

@@ -21,6 +21,23 @@ export interface History<Item> {
 const earlier = (one: bigint, other: bigint) => (one < other ? one : other);
 const later = (one: bigint, other: bigint) => (one > other ? one : other);
 
+export const inOrder = <Item>(arrivals: Required<Arrival<Item>>[]) =>
+  arrivals.toSorted((one, other) => Number(one.position - other.position));
+
+export function historyReader(signal: AbortSignal, onRefused?: (why: string) => void): ReadHistory {
+  return async function read(call) {
+    signal.throwIfAborted();
+    try {
+      return await call();
+    } catch (error) {
+      if (!(error instanceof CallFailed && [400, 403, 429].includes(error.status))) throw error;
+      if (error.status !== 429) return void onRefused?.(error.message);
+      await sleep(error.retryAfterMs ?? 1000, undefined, { signal });
+      return read(call);
+    }
+  };
+}
+
 /**
  * Stores what was written while nobody listened, oldest first, and gives the function that stores what comes live.
  * Connect first, and let live messages wait until this is done: they move the cursors, and would move them past a gap.
@@ -42,22 +59,11 @@ export async function catchUp<Item>(
     return { [`cursor:${party}`]: cursors.get(party) };
   }
 
-  async function read<Result>(party: string, call: () => Promise<Result>): Promise<Result | undefined> {
-    try {
-      return await call();
-    } catch (error) {
-      if (!(error instanceof CallFailed && [400, 403, 429].includes(error.status))) throw error;
-      if (error.status !== 429) return void gaps.set(party, error.message);
-      await sleep(error.retryAfterMs ?? 1000, undefined, { signal });
-      return read(party, call);
-    }
-  }
-
   for (const [party, since] of await host.admitted()) {
     // What someone wrote before they were let in stays unread.
     const after = later(cursorOf(party), history.positionAt(since));
-    const missed = await history.missedIn(party, after, (call) => read(party, call));
-    missed.sort((one, other) => Number(one.position - other.position));
+    const read = historyReader(signal, (why) => gaps.set(party, why));
+    const missed = inOrder(await history.missedIn(party, after, read));
     for (let at = 0; at < missed.length; at += KEPT_AT_ONCE) {
       const some = missed.slice(at, at + KEPT_AT_ONCE);
       const last = some.at(-1)?.position ?? after;
