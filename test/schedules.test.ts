@@ -121,6 +121,24 @@ test("a job answers in deliverTo, and what goes wrong with one that has no chat 
   expect((await tandem.api("GET", `${NOTES}/${id}`)).metadata.reason).toContain("may not post");
 });
 
+test("a job whose deliverTo has been removed fails, and its answer stays in the agent's chat", async () => {
+  const tandem = await nextTandem();
+  await tandem.api("POST", "/api/channels", { name: "alerts" });
+  const job = { id: "news", channel: "assistant", message: "digest", schedule: { cron: "@yearly" } };
+  await tandem.api("POST", "/api/jobs", { ...job, deliverTo: "alerts" });
+  await tandem.api("DELETE", "/api/channels/alerts");
+  await tandem.api("POST", "/api/jobs/news/run");
+  await expect
+    .poll(async () => (await jobsOf(tandem))[0].lastStatus)
+    .toMatch(/^error: The answer did not reach alerts/);
+  expect((await tandem.api("GET", "/api/jobs/news/runs")).runs).toMatchObject([
+    {
+      undelivered: expect.stringContaining("has been removed"),
+      answer: { channel: "assistant", preview: "echo: digest" },
+    },
+  ]);
+});
+
 test("an agent schedules work for itself in the chat that it is in, within a cap", async () => {
   const tandem = await nextTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
   await tandem.ask("desk", {

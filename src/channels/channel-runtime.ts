@@ -9,17 +9,16 @@ import type { Channels } from "./admin.ts";
 import { oldestBot } from "./chat-people.ts";
 import { listDeliveries } from "./deliveries.ts";
 import { currentFaults, faultKey } from "./faults.ts";
-import type { HostDeps } from "./host.ts";
 import { createInbound } from "./inbound.ts";
 import { createOpener, type OpenChannel } from "./opening.ts";
-import { createOutbound } from "./outbound.ts";
+import { createOutbound, type OutboundDeps } from "./outbound.ts";
 
 type Target = { chat?: string; messageId: string };
 
 export type ChannelRuntime = ReturnType<typeof createChannelRuntime>;
 
 /** Runs the lanes of channels, says how each is doing, and lets the owner and an attached client use them. */
-export function createChannelRuntime(deps: HostDeps & { channels: Channels; accept: Accept }) {
+export function createChannelRuntime(deps: OutboundDeps & { channels: Channels; accept: Accept }) {
   const { db, channels } = deps;
   const stopping = new AbortController();
   const opener = createOpener(deps, stopping.signal);

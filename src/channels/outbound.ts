@@ -4,7 +4,8 @@ import { optionsOf } from "../approvals/questions.ts";
 import { CHAT, channelOfLane, dispatch, type Sending } from "../conversations/chats.ts";
 import { addEvent } from "../conversations/message-store.ts";
 import { noticeOf } from "../conversations/notices.ts";
-import { findMessage, loadFiles, partsOf, textOf } from "../conversations/rows.ts";
+import { findMessage, loadFiles, loadInbound, partsOf, textOf } from "../conversations/rows.ts";
+import { markUnread } from "../conversations/unread.ts";
 import { markPosted } from "../conversations/unseen.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { isRefusal, RetryLater } from "../core/errors.ts";
@@ -30,8 +31,13 @@ const SENT: Scope = { tables: ["work", "events", "unseen", "messages"] };
 
 type Addressed = Outgoing & { audience?: string };
 
+export interface OutboundDeps extends HostDeps {
+  /** Told that something about this inbound message will never be sent. */
+  onUndelivered(tx: Tx, inboundId: string, channel: string, why: string): Promise<void>;
+}
+
 /** The way out: the worker that sends what waits in a chat's lane, in order, and at least once. */
-export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
+export function createOutbound({ db, lanes, bus, onUndelivered }: OutboundDeps, { open }: Opener) {
   /** Sends a message part by part. After any interruption it goes on with the part that it was at. */
   async function sendParts(work: Work<Sending>, { audience, ...message }: Addressed) {
     const { payload } = work;
@@ -87,7 +93,15 @@ export function createOutbound({ db, lanes, bus }: HostDeps, { open }: Opener) {
     const { payload } = work;
     await lanes.finish(tx, work);
     if (error || ids.length > 0) await report(tx, work, error);
-    if ("messageId" in payload) tx.afterCommit(() => bus.publish("sent", payload.messageId, { ids, error }));
+    if ("text" in payload) return;
+    tx.afterCommit(() => bus.publish("sent", payload.messageId, { ids, error }));
+    if (!error) return;
+    const channel = channelOfLane(work.lane);
+    await onUndelivered(tx, payload.about, channel, error);
+    // The web app is now the only place where it can be read.
+    const row = await findMessage(tx, { id: payload.messageId });
+    if (row?.channel === channel && row.in_reply_to)
+      await markUnread(tx, lanes, row, await loadInbound(tx, row.in_reply_to));
   }
 
   return workerOf(CHAT, {

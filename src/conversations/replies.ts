@@ -3,7 +3,7 @@ import { routeChannel } from "../agents/routing.ts";
 import { AGENT, finalText, textsIn, wholeText } from "../core/message.ts";
 import type { SaidPart } from "../core/ports/turn.ts";
 import { clip } from "../core/text.ts";
-import { startsWith, type Tx } from "../db/database.ts";
+import { type Db, startsWith, type Tx } from "../db/database.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import { selectReply } from "./reply-parts.ts";
@@ -35,15 +35,15 @@ export async function addToSaid(tx: Tx, inbound: Inbound, parts: SaidPart[]): Pr
   return { ...inbound, said_json };
 }
 
-export async function latestReplyTo(tx: Tx, inboundId: string): Promise<{ id: string; text: string } | undefined> {
-  const row = await tx
+export async function latestReplyTo(db: Db, inboundId: string) {
+  const row = await db
     .selectFrom("messages")
-    .select(["id", "text_json"])
+    .select(["id", "channel", "text_json"])
     .where((row) => row.and({ in_reply_to: inboundId, sender: AGENT, direction: "outbound" }))
     .orderBy("seq", "desc")
     .limit(1)
     .executeTakeFirst();
-  return row && { id: row.id, text: textOf(row) };
+  return row && { id: row.id, channel: row.channel, text: textOf(row) };
 }
 
 export type Replies = ReturnType<typeof createReplies>;

@@ -213,7 +213,15 @@ export async function wire(
     undoNotes: vaultCallers.undoForPerson,
   });
   const { accept, messages, control, approvals, holds, meter, background, threads, turnWorker } = messaging;
-  const channelRuntime = createChannelRuntime({ db, lanes, bus, log, channels, accept });
+  const channelRuntime = createChannelRuntime({
+    db,
+    lanes,
+    bus,
+    log,
+    channels,
+    accept,
+    onUndelivered: jobs.recordUndelivered,
+  });
   const attached = createAttached({
     db,
     lanes,

@@ -1,10 +1,10 @@
 import { sql } from "kysely";
-import { textOf } from "../conversations/rows.ts";
+import { latestReplyTo } from "../conversations/replies.ts";
+import type { TurnEvent } from "../core/events.ts";
 import type { JobSpec } from "../core/job.ts";
-import { AGENT } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
-import type { Db, Row } from "../db/database.ts";
+import { type Db, type Row, startsWith } from "../db/database.ts";
 import { senderOf } from "./job-message.ts";
 
 export interface Job extends JobSpec {
@@ -45,14 +45,8 @@ export async function listRuns(db: Db, job: Job, limit: number) {
     .limit(limit)
     .execute();
   return Array.fromAsync(runs, async ({ id, channel, thread_id, state, reason_json, created_at }) => {
-    const reply = await db
-      .selectFrom("messages")
-      .select(["id", "channel", "text_json"])
-      .where((row) => row.and({ in_reply_to: id, sender: AGENT }))
-      .orderBy("seq", "desc")
-      .limit(1)
-      .executeTakeFirst();
-    const answer = reply && { id: reply.id, channel: reply.channel, preview: oneLine(textOf(reply), 140) };
+    const reply = await latestReplyTo(db, id);
+    const answer = reply && { id: reply.id, channel: reply.channel, preview: oneLine(reply.text, 140) };
     return {
       id,
       channel,
@@ -61,6 +55,24 @@ export async function listRuns(db: Db, job: Job, limit: number) {
       state: state ?? undefined,
       ...describeReason(reason_json),
       answer,
+      undelivered: await whyUndelivered(db, id),
     };
   });
+}
+
+export const notDelivered = (channel: string, why: string) => `The answer did not reach ${channel}. ${why}`;
+
+/** Goes by the last try at sending anything about a run to a chat. */
+async function whyUndelivered(db: Db, runId: string): Promise<string | undefined> {
+  const rows = await db
+    .selectFrom("events")
+    .select("event_json")
+    .where("message_id", "=", runId)
+    .where(startsWith("event_json", '{"kind":"delivery"'))
+    .orderBy("seq")
+    .execute();
+  const last = rows
+    .map(({ event_json }): Extract<TurnEvent, { kind: "delivery" }> => JSON.parse(event_json))
+    .findLast(({ target }) => !target.startsWith("vault:"));
+  return last?.error && notDelivered(last.target, last.error);
 }

@@ -234,6 +234,7 @@ export function createJobs(deps: JobsDeps) {
     runNow: runs.runNow,
     runsOf: (job: Job, limit: number) => listRuns(db, job, limit),
     recordResult: runs.recordResult,
+    recordUndelivered: runs.recordUndelivered,
     onClockSetBack,
     list: async (audiences: Audiences) =>
       (await selectJobs(db).where(within(audiences)).orderBy("job_id").execute()).map(describeJobRow),

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
+import { addEvent } from "../conversations/message-store.ts";
 import { findMessage, loadInbound, openRunsOf, reasonOf, textOf, turnLane } from "../conversations/rows.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { CheckRequest, CheckResult } from "../core/job.ts";
@@ -8,7 +9,7 @@ import { waitUntil } from "../core/ports/bus.ts";
 import { type Row, type Tx, transact } from "../db/database.ts";
 import { type Basics, defineLane, type Work, workerOf } from "../queue/lanes.ts";
 import { type JobRun, messageOfRun, senderOf } from "./job-message.ts";
-import { describeJobRow, findJobRow, type Job, selectJobs } from "./job-rows.ts";
+import { describeJobRow, findJobRow, type Job, notDelivered, selectJobs } from "./job-rows.ts";
 
 const NOTHING_NEW = "nothing new";
 /** Long enough for a check that has to wait for another. */
@@ -29,6 +30,9 @@ export function createRuns(
 ) {
   const checksOf = (noteId: string, from = db) =>
     from.selectFrom("work").select("id").where("lane", "=", checkLane(noteId));
+
+  const jobThatLastRan = (tx: Tx, messageId: string) =>
+    selectJobs(tx).where("last_message_id", "=", messageId).executeTakeFirst();
 
   async function report(tx: Tx, noteId: string, changes: Partial<Row<"jobs">>): Promise<void> {
     await tx.updateTable("jobs").set(changes).where("note_id", "=", noteId).execute();
@@ -97,9 +101,17 @@ export function createRuns(
     },
   });
 
+  /** A run whose answer reaches nobody has failed. One that failed before that keeps its first cause. */
+  async function recordUndelivered(tx: Tx, messageId: string, channel: string, why: string): Promise<void> {
+    const row = await jobThatLastRan(tx, messageId);
+    if (row?.last_status === "ok")
+      await report(tx, row.note_id, { last_status: `error: ${notDelivered(channel, why)}` });
+  }
+
   return {
     start,
     checkWorker,
+    recordUndelivered,
 
     /** Runs a job now, beside its schedule. Gives the id of its message, if it has come to one. */
     async runNow({ id, noteId, awaitsOwner, when }: Job): Promise<string | undefined> {
@@ -128,8 +140,14 @@ export function createRuns(
     async recordResult(tx: Tx, messageId: string, status: string): Promise<void> {
       for (const next of await openRunsOf(tx, (await loadInbound(tx, messageId)).sender))
         if (reasonOf(next)?.code === "behind-run") await lanes.makeDue(tx, turnLane(next.thread_id));
-      const row = await selectJobs(tx).where("last_message_id", "=", messageId).executeTakeFirst();
-      if (row) await report(tx, row.note_id, { last_status: status });
+      const row = await jobThatLastRan(tx, messageId);
+      if (!row) return;
+      await report(tx, row.note_id, { last_status: status });
+      const { deliverTo, channel } = describeJobRow(row);
+      if (!deliverTo || (await routeChannel(tx, deliverTo))) return;
+      const error = `That channel has been removed, so answers stay in ${channel}. Choose another for this schedule.`;
+      await addEvent(tx, messageId, { kind: "delivery", target: deliverTo, of: messageId, error });
+      await recordUndelivered(tx, messageId, deliverTo, error);
     },
   };
 }

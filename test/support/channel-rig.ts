@@ -33,6 +33,7 @@ export async function startChannel({ transport, config }) {
     const shared = { db, lanes, bus, log, secrets, identities: { archive() {} }, onSave() {} };
     rig.channels = createChannels({ ...shared, transports: { tested: transport }, defaults: {} });
     rig.runtime = createChannelRuntime({
+      onUndelivered: async () => {},
       ...shared,
       channels: rig.channels,
       accept: async (incoming) => accepted.has(incoming.sourceId) || accepted.set(incoming.sourceId, incoming),

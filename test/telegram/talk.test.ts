@@ -203,6 +203,23 @@ slowTest.concurrent("files go as photo, voice or document, by type and size", as
   ]);
 });
 
+test.concurrent("a job whose bot has nobody to write to fails, and its answer is unread in the web app", async () => {
+  const { tandem } = rig;
+  const { name } = await rig.addBot({ allow: [] });
+  const job = { id: "lonely", channel: name, message: "SAY news", schedule: { cron: "0 0 1 1 *" } };
+  await tandem.api("POST", "/api/jobs", { ...job, deliverTo: name });
+  await tandem.api("POST", "/api/jobs/lonely/run");
+  const failure = `The answer did not reach ${name}. Nobody is paired`;
+  await expect
+    .poll(async () => (await tandem.api("GET", "/api/jobs/lonely")).job.lastStatus)
+    .toContain(`error: ${failure}`);
+  const [run] = (await tandem.api("GET", "/api/jobs/lonely/runs")).runs;
+  expect(run.undelivered).toContain(failure);
+  expect((await tandem.api("GET", "/api/unread")).unread).toContainEqual(
+    expect.objectContaining({ id: run.answer.id }),
+  );
+});
+
 test.concurrent("job results, and notices of work that began in no chat, reach the owner", async () => {
   const { tandem } = rig;
   const { bot, owner, name } = await rig.addBot({ allow: [OWNER.id, FRIEND.id] });

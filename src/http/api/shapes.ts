@@ -145,6 +145,7 @@ export const JobRun = Message.pick({
   why: true,
 }).extend({
   answer: z.object({ id: z.string(), channel: z.string(), preview: z.string() }).optional(),
+  undelivered: z.string().optional().describe("Why the answer has not reached its chat"),
 });
 export type JobRun = z.infer<typeof JobRun>;
 

@@ -1,4 +1,5 @@
 import { Link } from "@tanstack/react-router";
+import { withoutShellCommands } from "../../../../src/core/commands.ts";
 import type { Job, JobRun } from "../../../../src/http/api/shapes.ts";
 import { useApi } from "../../api/hooks.ts";
 import { Dialog } from "../../ui/dialog.tsx";
@@ -8,6 +9,8 @@ import { Badge, Loaded } from "../../ui/status.tsx";
 import { LIVE } from "../agents/queries.ts";
 import { Reason } from "../chat/transcript/reason.tsx";
 import { STATES } from "../chat/transcript/states.ts";
+
+const NOT_DELIVERED = { words: "Not delivered", tone: "bad" } as const;
 
 export function RunsDialog({ job: { id, name, when }, onClose }: { job: Job; onClose(): void }) {
   return (
@@ -25,8 +28,8 @@ export function RunsDialog({ job: { id, name, when }, onClose }: { job: Job; onC
   );
 }
 
-function Run({ id, channel, threadId, ts, state = "queued", reason, why, answer }: JobRun) {
-  const { words, tone } = STATES[state];
+function Run({ id, channel, threadId, ts, state = "queued", reason, why, answer, undelivered }: JobRun) {
+  const { words, tone } = undelivered && state === "answered" ? NOT_DELIVERED : STATES[state];
   const shownIn = answer?.channel ?? channel;
   const search = { thread: shownIn === channel ? threadId : undefined, message: answer?.id ?? id };
   return (
@@ -43,6 +46,7 @@ function Run({ id, channel, threadId, ts, state = "queued", reason, why, answer 
       }
     >
       <div className="soft small">{reason ? <Reason {...{ reason, why, channel, threadId }} /> : answer?.preview}</div>
+      {undelivered && <p className="small">{withoutShellCommands(undelivered)}</p>}
     </Item>
   );
 }
