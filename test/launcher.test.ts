@@ -109,7 +109,7 @@ describe("finding Node", () => {
 
   test("TANDEM_NODE wins over the running Node, and a wrong one is refused", () => {
     using machine = scratchCheckout();
-    machine.shellScript("new", "echo v24.0.0");
+    machine.shellScript("new", "echo v24.5.0");
     machine.shellScript("old", "echo v22.0.0");
     expect(findNode({ TANDEM_NODE: machine.at("new") })).toBe(machine.at("new"));
     expect(() => findNode({ TANDEM_NODE: machine.at("old") })).toThrow("not a working Node 24");

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { withLock } from "./lock.js";
-import { canRunTandem, NODE_MAJOR } from "./node-version.js";
+import { canRunTandem, NODE_NEEDED } from "./node-version.js";
 import { say } from "./report.js";
 import { findPrograms } from "./search-path.js";
 import { runStep } from "./tied-process.js";
@@ -72,7 +72,7 @@ export function fetchNode(env) {
 async function fetchFromAny(candidates) {
   for (const { label, folder, install } of candidates) {
     if (!install) continue;
-    say(`Tandem needs Node ${NODE_MAJOR} and this is ${process.version}. Fetching ${label} into ${folder}, once.`);
+    say(`Tandem needs Node ${NODE_NEEDED} and this is ${process.version}. Fetching ${label} into ${folder}, once.`);
     const node = join(folder, "bin/node");
     try {
       rmSync(folder, { recursive: true, force: true });
@@ -85,7 +85,7 @@ async function fetchFromAny(candidates) {
       rmSync(folder, { recursive: true, force: true });
     }
   }
-  throw new Error(`Could not get Node ${NODE_MAJOR}. Install it, then put it on PATH or set TANDEM_NODE to its path.`);
+  throw new Error(`Could not get Node ${NODE_NEEDED}. Install it, then put it on PATH or set TANDEM_NODE to its path.`);
 }
 
 /** @param {NodeJS.ProcessEnv} env */

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { cachedNode } from "./fetch-node.js";
-import { canRunTandem, isNewEnough, NODE_MAJOR } from "./node-version.js";
+import { canRunTandem, isNewEnough, NODE_NEEDED } from "./node-version.js";
 import { findPrograms } from "./search-path.js";
 
 /**
@@ -20,7 +20,7 @@ export function findNode(env, current = process) {
 function chosenNode(node) {
   if (canRunTandem(node)) return node;
   throw new Error(
-    `TANDEM_NODE is ${node}, which is not a working Node ${NODE_MAJOR} or later. Correct it or unset it.`,
+    `TANDEM_NODE is ${node}, which is not a working Node ${NODE_NEEDED} or later. Correct it or unset it.`,
   );
 }
 

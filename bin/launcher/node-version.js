@@ -1,10 +1,14 @@
 import { spawnSync } from "node:child_process";
 
-export const NODE_MAJOR = 24;
+const NODE_MAJOR = 24;
+/** Earlier ones cannot be told of a private authority once they have started. */
+const NODE_MINOR = 5;
+export const NODE_NEEDED = `${NODE_MAJOR}.${NODE_MINOR}`;
 
 /** @param {string} version Such as `v24.16.0` or `24.16.0`. */
 export function isNewEnough(version) {
-  return Number.parseInt(version.replace(/^v/, ""), 10) >= NODE_MAJOR;
+  const [major = 0, minor = 0] = version.replace(/^v/, "").split(".").map(Number);
+  return major > NODE_MAJOR || (major === NODE_MAJOR && minor >= NODE_MINOR);
 }
 
 /**

@@ -81,7 +81,9 @@ export function createPush({ db, log, publicUrl, pushUrl }: PushDeps) {
         urgency: "high",
       },
     );
-    const request = { method: "POST", headers, body: new Uint8Array(body), redirect: "manual" } as const;
+    // `fetch` adds a length of its own, and a dispatcher other than Node's refuses the two.
+    const { "Content-Length": _, ...sent } = headers;
+    const request = { method: "POST", headers: sent, body: new Uint8Array(body), redirect: "manual" } as const;
     const response = await fetch(url, { ...request, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => undefined);
     await response?.body?.cancel();
     if (response?.ok) return "taken";

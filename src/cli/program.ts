@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
 import { diskFull, hasCode, isDiskFull, TandemError } from "../core/errors.ts";
+import { useNetworkSettings } from "../network/network.ts";
 import { createProgram } from "./command-tree.ts";
 import { remark } from "./console.ts";
 import { EXIT, exitCodeOf } from "./exit-codes.ts";
@@ -8,6 +9,7 @@ import { EXIT, exitCodeOf } from "./exit-codes.ts";
 process.stdout.on("error", (error) => process.exit(hasCode(error, "EPIPE") ? EXIT.ok : EXIT.failure));
 
 try {
+  await useNetworkSettings();
   await createProgram().parseAsync();
 } catch (caught) {
   process.exitCode = report(caught);

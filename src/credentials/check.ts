@@ -53,7 +53,7 @@ export async function checkCredential(credential: Credential | undefined, name?:
       check,
       status: "fail",
       detail: `${server} cannot be reached (${cause}).`,
-      fix: "Check the network, and TANDEM_MODEL_URL or the credential's --url.",
+      fix: "Check the network, any proxy, and TANDEM_MODEL_URL or the credential's --url.",
     };
   }
 }

@@ -6,6 +6,7 @@ import type { Credential } from "../core/ports/gateway.ts";
 import { MIGRATIONS } from "../db/migrate.ts";
 import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
+import { examineNetwork } from "../network/network.ts";
 import { isPreviewHost } from "../preview/addresses.ts";
 import type { Previews } from "../preview/previews.ts";
 import type { Config } from "./config.ts";
@@ -64,6 +65,7 @@ export async function startWorker(config: Config) {
 async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
   removeOtherCopies(config.dataDir);
   const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
+  for (const { status, detail, fix } of examineNetwork()) if (status === "fail") log.error(`${detail} ${fix}`);
   const db = running.use(await openDatabase(config, { isThorough: true }));
   const deployment = running.use(await openDeployment(config, db, log));
   const demoCredential = config.demo ? await startDemoModel(running) : undefined;

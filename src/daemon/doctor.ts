@@ -7,6 +7,7 @@ import { OPERATOR } from "../core/secret.ts";
 import { checkCredential } from "../credentials/check.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
+import { examineNetwork } from "../network/network.ts";
 import { examineHub } from "../parachute/minter.ts";
 import type { Sandboxing } from "./sandboxing.ts";
 
@@ -29,6 +30,7 @@ interface Examined {
 export async function examine({ db, credentials, sandboxing, hub, storage }: Examined) {
   return [
     ...(await examineSandbox(sandboxing)),
+    ...examineNetwork(),
     ...(await examineCredentials(db, credentials)),
     ...storage,
     ...examineStateFolder(sandboxing),

@@ -3,6 +3,8 @@ import { createFolders } from "../claude/folders.ts";
 import { chosenClaude, holdClaude } from "../claude/program.ts";
 import type { Caps } from "../core/caps.ts";
 import type { Log } from "../core/log.ts";
+import { mayNeedPrivateAuthorities } from "../network/authorities.ts";
+import { hasProxy } from "../network/proxy-settings.ts";
 import { CHECKOUTS, SCRATCH, SNAPSHOTS, WRITABLE_HISTORY } from "../operations/layout.ts";
 import { sizesOf } from "../sandbox/caps/disk.ts";
 import { startChild } from "../sandbox/child.ts";
@@ -27,6 +29,8 @@ export function createSandboxing(config: Config, log: Log, caps: () => Caps) {
     backend: config.sandbox,
     hidden: config.hidden,
     readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
+    isBehindProxy: hasProxy(),
+    hasPrivateAuthorities: mayNeedPrivateAuthorities(),
     sharedRoot: folders.sharedRoot,
     historyFile: join(config.dataDir, WRITABLE_HISTORY),
   });

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { hostAddresses, isPublic } from "./addresses.ts";
-import { judgeAddresses, judgeDestination, parseDestination } from "./egress.ts";
+import { judgeAddresses, judgeDestination, mayPassOnName, parseDestination } from "./egress.ts";
 
 const OWN = ["203.0.113.7", "2001:db8::7"];
 const open = (...egress) => ({ network: "open", egress });
@@ -34,6 +34,18 @@ test.each([
   ],
 ])("%j is not a destination", (authority) => {
   expect(parseDestination(authority)).toBeUndefined();
+});
+
+test.each([
+  [open(), "example.com:443", true],
+  [open(), "example.com:80", true],
+  [open(), "example.com:5432", false],
+  [open(), "intranet:443", false],
+  [open(), "db.internal:443", false],
+  [open({ host: "db.internal" }), "db.internal:5432", true],
+  [open({ host: "example.com", port: 22 }), "example.com:5432", false],
+])("under %j, a company's proxy may be given the name in %s: %s", (policy, authority, expected) => {
+  expect(mayPassOnName(policy, parseDestination(authority))).toBe(expected);
 });
 
 test.each([

@@ -5,6 +5,8 @@ import { canonicalAddress, isPublic } from "./addresses.ts";
 const LOOPBACK = ["127.0.0.1", "::1"];
 const AUTHORITY = /^(\[[\da-f:.]+\]|[^\s:/\\?#@[\]]+):(\d{1,5})$/i;
 const NAME = /^(?=.{1,253}$)[\w-]+(\.[\w-]+)*$/;
+const WEB_PORTS = [80, 443];
+const INSIDE_NAME = /^[^.]+$|\.(localhost|local|localdomain|internal|intranet|corp|lan|home|arpa)$/;
 
 export type EgressPolicy = Pick<Confinement, "network" | "egress">;
 
@@ -60,6 +62,15 @@ export function judgeAddresses(
     target,
     reason: `${subject} is on this machine or a private network. To allow it, add ${target} to this agent's "egress".`,
   };
+}
+
+/**
+ * Whether a company's proxy may be given a destination's name. It looks the name up itself, and may find an address
+ * other than the one that was checked. So a name that is not listed has to be a public one, on the web's two ports.
+ */
+export function mayPassOnName({ egress }: EgressPolicy, destination: Destination): boolean {
+  const { host, port } = destination;
+  return isListed(egress, destination) || (WEB_PORTS.includes(port) && !INSIDE_NAME.test(host));
 }
 
 function isListed(egress: EgressRule[], { host, port }: Destination): boolean {

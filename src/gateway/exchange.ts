@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import type { Duplex } from "node:stream";
+import { proxyFaultIn } from "../network/proxy-settings.ts";
 
 /** The Messages API's name for each status that the gateway gives. */
 const ERROR_TYPES = {
@@ -63,7 +64,7 @@ export class Refusal extends Error {
 
 /** Names a fault by its code alone, since a message may quote a URL or a header that holds a secret. */
 export function codeOf(error: unknown): string {
-  return error instanceof Error && "code" in error ? String(error.code) : "no answer";
+  return proxyFaultIn(error) ?? (error instanceof Error && "code" in error ? String(error.code) : "no answer");
 }
 
 export function timedOut(): Error {

@@ -230,10 +230,10 @@ test("goes through HTTPS_PROXY, and closes while the proxy has yet to answer", a
   for (const name of ["https_proxy", "HTTPS_PROXY"]) vi.stubEnv(name, proxy.url);
   for (const name of ["no_proxy", "NO_PROXY"]) vi.stubEnv(name, "");
   onTestFinished(() => vi.unstubAllEnvs());
-  await using gateway = await startGateway({ credential: { url: `https://127.0.0.1:${proxy.port}` } });
+  await using gateway = await startGateway({ credential: { url: "https://model.test" } });
   const failed = expect(gateway.send(PATH, prompt())).rejects.toThrow("socket hang up");
   const [request, socket] = await once(proxy.server, "connect");
-  expect(request.url).toBe(`127.0.0.1:${proxy.port}`);
+  expect(request.url).toBe("model.test:443");
   await gateway.close();
   expect(gateway.receipts).toEqual([{}]);
   socket.destroy();

@@ -5,8 +5,17 @@ import { connect, isIP, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import pLimit from "p-limit";
 import type { GatewayServices } from "../core/ports/gateway.ts";
+import { proxyFor } from "../network/proxy-settings.ts";
+import { openTunnel, requestThrough } from "../network/tunnel.ts";
 import { hostAddresses } from "./addresses.ts";
-import { type Destination, type EgressPolicy, formatDestination, judgeAddresses, judgeDestination } from "./egress.ts";
+import {
+  type Destination,
+  type EgressPolicy,
+  formatDestination,
+  judgeAddresses,
+  judgeDestination,
+  mayPassOnName,
+} from "./egress.ts";
 import { codeOf, type Exchange, Refusal, timedOut, write } from "./exchange.ts";
 
 export const CONNECT_TIMEOUT_MS = 30_000;
@@ -30,22 +39,28 @@ export interface Tunnel {
   greeting: string;
 }
 
+/** Straight to the addresses that were checked, or through the company's proxy. */
+type Route = { addresses: string[] } | { via: URL; to: Destination };
+
 export type HttpProxy = ReturnType<typeof createProxy>;
 
 /** An HTTP proxy to the hosts that a sandbox may reach. Its promises are pending while a connection is open. */
 export function createProxy({ services, ...policy }: ProxyDeps) {
   const inTurn = pLimit(MAX_LOOKUPS);
 
-  async function allowedAddresses(destination: Destination, signal: AbortSignal): Promise<string[]> {
+  /** Gives no address if the name is left to the company's proxy, since many such networks look up no outside names. */
+  async function allowedAddresses(destination: Destination, signal: AbortSignal, isSecure = true): Promise<string[]> {
     const own = hostAddresses();
     let verdict = judgeDestination(policy, destination, own);
     if (verdict === "resolve") {
       const found = await inTurn(() => {
         signal.throwIfAborted();
         return lookup(destination.host, { all: true }).catch((error) => {
+          if (mayPassOnName(policy, destination) && proxyFor({ ...destination, isSecure })) return [];
           throw unreachable(formatDestination(destination), error);
         });
       });
+      if (found.length === 0) return [];
       const resolved = found.map(({ address }) => address);
       verdict = judgeAddresses(policy, destination, resolved, own);
     }
@@ -54,14 +69,36 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     throw new Refusal(403, verdict.reason);
   }
 
+  async function routeTo(destination: Destination, signal: AbortSignal, isSecure: boolean): Promise<Route> {
+    const addresses = await allowedAddresses(destination, signal, isSecure);
+    signal.throwIfAborted();
+    const proxies = [destination.host, ...addresses].map((host) => proxyFor({ ...destination, host, isSecure }));
+    const [via] = proxies;
+    if (!via || proxies.includes(undefined)) return { addresses };
+    const [host = destination.host] = mayPassOnName(policy, destination) ? [] : addresses;
+    return { via, to: { host, port: destination.port } };
+  }
+
   async function dial(destination: Destination, signal: AbortSignal): Promise<Socket> {
     try {
-      const addresses = await allowedAddresses(destination, signal);
-      signal.throwIfAborted();
-      return await connectTo(destination, addresses, signal);
+      const route = await routeTo(destination, signal, true);
+      if ("addresses" in route) return await connectTo(destination, route.addresses, signal);
+      return Object.assign(await openTunnel(route.via, route.to, signal), { allowHalfOpen: true });
     } catch (error) {
-      throw error instanceof Refusal ? error : unreachable(formatDestination(destination), error);
+      throw unreachable(formatDestination(destination), error);
     }
+  }
+
+  async function begin({ request, signal }: Exchange, destination: Destination, url: URL): Promise<ClientRequest> {
+    const route = await routeTo(destination, signal, false);
+    // The caller's own Host header could name another site on the same server.
+    const headers = { ...endToEnd(request.headers), ...framing(request.headers), host: url.host };
+    const options = { method: request.method, headers, signal };
+    const path = url.pathname + url.search;
+    if ("via" in route)
+      return requestThrough(route.via, new URL(`http://${formatDestination(route.to)}${path}`), options);
+    const server = await connectTo(destination, route.addresses, signal);
+    return httpRequest({ ...options, path, createConnection: () => server }).once("close", () => server.destroy());
   }
 
   return {
@@ -83,17 +120,10 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
 
     /** Serves a plain HTTP request for an absolute URL. */
     async forward(exchange: Exchange, destination: Destination, url: URL): Promise<void> {
-      const { request, response, signal } = exchange;
-      const server = await dial(destination, signal);
+      const { request, response } = exchange;
+      let outgoing: ClientRequest | undefined;
       try {
-        const outgoing = httpRequest({
-          createConnection: () => server,
-          method: request.method,
-          path: url.pathname + url.search,
-          // The caller's own Host header could name another site on the same server.
-          headers: { ...endToEnd(request.headers), ...framing(request.headers), host: url.host },
-          signal,
-        });
+        outgoing = await begin(exchange, destination, url);
         const answer = await answerTo(request, outgoing);
         response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)).flushHeaders();
         for await (const chunk of answer) await write(exchange, chunk);
@@ -101,7 +131,7 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
       } catch (error) {
         throw unreachable(formatDestination(destination), error);
       } finally {
-        server.destroy();
+        outgoing?.destroy();
         request.unpipe().resume();
       }
     },
@@ -141,6 +171,7 @@ export function answerTo(request: IncomingMessage, outgoing: ClientRequest): Pro
 }
 
 export function unreachable(server: string, error: unknown): Refusal {
+  if (error instanceof Refusal) return error;
   return new Refusal(502, `${server} could not be reached (${codeOf(error)}).`);
 }
 

@@ -3,6 +3,8 @@ import http, { type IncomingHttpHeaders, type IncomingMessage, type OutgoingHttp
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
+import { proxyFor, targetOf } from "../network/proxy-settings.ts";
+import { connectThrough, type RequestOptions, requestThrough } from "../network/tunnel.ts";
 import { codeOf, Refusal, timedOut } from "./exchange.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -34,13 +36,17 @@ export type Upstream = ReturnType<typeof createUpstream>;
 /** Calls the servers that the owner chose, over connections that stay open. It follows no redirect. */
 export function createUpstream() {
   const plain = new http.Agent(KEEP_ALIVE);
-  let secure: https.Agent | undefined;
+  const secure = new https.Agent(KEEP_ALIVE);
+  const closing = new AbortController();
+  let tunnelled: https.Agent | undefined;
 
-  function open(url: URL, options: http.RequestOptions): http.ClientRequest {
-    if (url.protocol !== "https:") return http.request(url, { ...options, agent: plain });
-    // Made on first use, because a malformed HTTPS_PROXY throws here and must not stop a sandbox from starting.
-    secure ??= new https.Agent({ ...KEEP_ALIVE, proxyEnv: process.env });
-    return https.request(url, { ...options, agent: secure });
+  function open(url: URL, options: RequestOptions): http.ClientRequest {
+    const target = targetOf(url);
+    const proxy = proxyFor(target);
+    if (!target.isSecure)
+      return proxy ? requestThrough(proxy, url, options) : http.request(url, { ...options, agent: plain });
+    if (proxy) tunnelled ??= tunnellingAgent(proxy, closing.signal);
+    return https.request(url, { ...options, agent: proxy ? tunnelled : secure });
   }
 
   async function send({ url, method, headers, body, signal, silenceMs = 0, onSent }: UpstreamRequest) {
@@ -84,10 +90,20 @@ export function createUpstream() {
         );
       }),
     close() {
-      plain.destroy();
-      secure?.destroy();
+      closing.abort();
+      for (const agent of [plain, secure, tunnelled]) agent?.destroy();
     },
   };
+}
+
+function tunnellingAgent(proxy: URL, signal: AbortSignal): https.Agent {
+  const agent = new https.Agent(KEEP_ALIVE);
+  agent.createConnection = ({ host, port }, done) =>
+    void connectThrough(proxy, { host: String(host), port: Number(port), isSecure: true }, signal).then(
+      (socket) => done?.(null, socket),
+      (error) => done?.(error, undefined as never),
+    );
+  return agent;
 }
 
 /** An answer's body as plain bytes, which can be metered and searched. Some servers compress unasked. */

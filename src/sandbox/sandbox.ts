@@ -7,12 +7,14 @@ import { privateFolders, type Sandbox, type SandboxBackend, type SandboxRequest 
 import { DEFAULT_SETTINGS } from "../core/settings.ts";
 import { createGateway } from "../gateway/gateway.ts";
 import { type Certificates, loadCertificates } from "../gateway/secrets/certificates.ts";
+import { type Authorities, trustedAuthorities } from "../network/authorities.ts";
 import { refusal, resolveAccess, trackReplaced, writablePathsInside } from "./access.ts";
 import type { Started } from "./backend.ts";
 import { createBubblewrap } from "./bubblewrap/backend.ts";
 import { createDiskMeter, requireRoom, sizesOf } from "./caps/disk.ts";
 import { createCapWatchdog } from "./caps/watchdog.ts";
 import { checkConfinement } from "./check.ts";
+import { configureClients } from "./client-settings.ts";
 import { diagnose, unavailable } from "./diagnosis.ts";
 import { entryScript, FD } from "./entry.ts";
 import { askShell, createFileReader } from "./file-reader.ts";
@@ -23,7 +25,6 @@ import { createPrograms, createWritableHistory } from "./programs.ts";
 import { asTerminal, onPty } from "./pty.ts";
 import { createSandboxRuntime } from "./runtime/backend.ts";
 import { createScratch, scratchParent } from "./scratch.ts";
-import { configureClients } from "./secret-clients.ts";
 import { zoneName } from "./time-zone.ts";
 
 const ESSENTIAL = process.platform === "linux" ? ["bash", "bwrap", "du", "nsenter", "socat"] : ["bash", "du", "which"];
@@ -43,6 +44,10 @@ export interface SandboxOptions {
   historyFile?: string;
   /** Holds the folders that Tandem keeps for `shared` mounts. */
   sharedRoot?: string;
+  /** Whether all that leaves this machine has to go through a proxy, so that no sandbox gets routes of its own. */
+  isBehindProxy?: boolean;
+  /** Whether every sandbox needs this machine's authorities, and not only one that has secrets with hosts. */
+  hasPrivateAuthorities?: boolean;
   /** As they stand now. Without it, the defaults hold. */
   caps?(): Caps;
   log: Log;
@@ -61,7 +66,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
   const history = createWritableHistory(historyFile);
   const programs = createPrograms(history);
   const linux = createLinux(programs, log);
-  const builder = backend === "bubblewrap" ? createBubblewrap(linux) : createSandboxRuntime(linux, programs);
+  const builder = backend === "bubblewrap" ? createBubblewrap(linux, options) : createSandboxRuntime(linux, programs);
   const guards = {
     hidden: [...hidden, scratchParent()],
     readOnly,
@@ -72,11 +77,13 @@ export function createSandbox(options: SandboxOptions): Sandbox {
   const live = new Set<Promise<Started>>();
   const withinCap = new Set<string>();
   let isClosed = false;
+  let authorities: Authorities | undefined;
   let certificates: Promise<Certificates> | undefined;
+  const trusted = () => (authorities ??= trustedAuthorities());
 
   async function interceptionFor({ gateway: { hostSecrets: secrets = [] } }: SandboxRequest) {
     if (secrets.length === 0) return undefined;
-    certificates ??= loadCertificates();
+    certificates ??= loadCertificates(trusted().all);
     return { ...(await certificates), secrets };
   }
 
@@ -106,7 +113,9 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     );
     for (const warning of access.warnings) log.warn({ backend }, warning);
     const session = { outside: request.folders.session, inside: built.inside.session };
-    const clients = interception && (await configureClients(interception, session, built.env.GIT_CONFIG_SYSTEM));
+    const needsTrust = interception ?? options.hasPrivateAuthorities;
+    const clients =
+      needsTrust && (await configureClients(trusted(), interception, session, built.env.GIT_CONFIG_SYSTEM));
     return { ...built, env: { ...built.env, ...clients }, access, replaced };
   }
 

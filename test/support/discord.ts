@@ -29,7 +29,7 @@ function conforming(schema, value) {
 }
 
 /** One bot, in one server. A session keeps the events that it has missed, and without a session they are gone. */
-export async function startDiscord() {
+export async function startDiscord(publish) {
   let clock = 0n;
   function nextId() {
     const now = (BigInt(Date.now() - EPOCH) << 22n) + 1n;
@@ -221,7 +221,7 @@ export async function startDiscord() {
     say(GatewayOpcodes.Hello, { heartbeat_interval: 41_250 });
   }
 
-  const server = await startFakeServer(serve, onSocket);
+  const server = await startFakeServer(serve, onSocket, publish);
   const bot = {
     ...server,
     ...{

@@ -8,9 +8,9 @@ export class Violation extends Error {}
 
 /**
  * A hosted service on loopback. `serve` makes a Response of each Request, or gives "disconnect" to break off once the
- * call has taken effect. `onSocket` gets each WebSocket.
+ * call has taken effect. `onSocket` gets each WebSocket. `publish` gives the address under which its clients know it.
  */
-export async function startFakeServer(serve, onSocket) {
+export async function startFakeServer(serve, onSocket, publish = (url) => url) {
   const violations = [];
   const server = createServer(async (incoming, outgoing) => {
     try {
@@ -34,7 +34,7 @@ export async function startFakeServer(serve, onSocket) {
   );
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address();
-  const url = `http://127.0.0.1:${port}`;
+  const url = publish(`http://127.0.0.1:${port}`);
 
   function unplug() {
     for (const socket of sockets.clients) socket.terminate();

@@ -4,7 +4,7 @@ import { importJWK, jwtVerify } from "jose";
 import { startFakeServer, Violation } from "./fake-server.ts";
 
 /** A push service, which checks what the real ones do, and the browsers' side of it, which decrypts. */
-export async function startPushService() {
+export async function startPushService(publish) {
   const browsers = new Map();
 
   async function checkSender({ headers }, browser) {
@@ -19,18 +19,22 @@ export async function startPushService() {
       throw new Violation("BadJwtToken");
   }
 
-  const server = await startFakeServer(async (request) => {
-    const browser = browsers.get(request.url);
-    const status = browser.statuses.shift();
-    if (status) return new Response(null, { status });
-    await checkSender(request, browser);
-    const body = Buffer.from(await request.bytes());
-    if (body.length > 4096) throw new Violation("The body is over 4,096 bytes");
-    if (!/^\d+$/.test(request.headers.get("ttl")) || request.headers.get("content-encoding") !== "aes128gcm")
-      throw new Violation("It lacks its TTL or its encoding");
-    browser.pushes.push(JSON.parse(decrypt(body, { version: "aes128gcm", ...browser.secrets })));
-    return new Response(null, { status: 201 });
-  });
+  const server = await startFakeServer(
+    async (request) => {
+      const browser = browsers.get(request.url);
+      const status = browser.statuses.shift();
+      if (status) return new Response(null, { status });
+      await checkSender(request, browser);
+      const body = Buffer.from(await request.bytes());
+      if (body.length > 4096) throw new Violation("The body is over 4,096 bytes");
+      if (!/^\d+$/.test(request.headers.get("ttl")) || request.headers.get("content-encoding") !== "aes128gcm")
+        throw new Violation("It lacks its TTL or its encoding");
+      browser.pushes.push(JSON.parse(decrypt(body, { version: "aes128gcm", ...browser.secrets })));
+      return new Response(null, { status: 201 });
+    },
+    undefined,
+    publish,
+  );
 
   return {
     ...server,

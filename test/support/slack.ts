@@ -29,7 +29,7 @@ const SCOPES = {
 class Refusal extends Error {}
 
 /** A workspace with one app, made from Tandem's manifest. An event that no socket takes is never sent again. */
-export async function startSlack() {
+export async function startSlack(publish) {
   const channels = new Map([TEAM, ...[OWNER, FRIEND, STRANGER].map((user) => `D${user}`)].map((id) => [id, []]));
   const [sockets, tickets, files, waiting] = [new Set(), new Set(), new Map(), new Map()];
   let clock = 0;
@@ -196,14 +196,18 @@ export async function startSlack() {
     );
   }
 
-  const server = await startFakeServer(serve, (socket, url) => {
-    if (!tickets.delete(url.searchParams.get("ticket"))) return socket.close();
-    const pinging = setInterval(() => socket.ping(), 10_000);
-    sockets.add(socket);
-    socket.on("message", (data) => waiting.get(JSON.parse(data).envelope_id)?.(true));
-    socket.on("close", () => [sockets.delete(socket), clearInterval(pinging)]);
-    socket.send(JSON.stringify({ type: "hello", num_connections: sockets.size }));
-  });
+  const server = await startFakeServer(
+    serve,
+    (socket, url) => {
+      if (!tickets.delete(url.searchParams.get("ticket"))) return socket.close();
+      const pinging = setInterval(() => socket.ping(), 10_000);
+      sockets.add(socket);
+      socket.on("message", (data) => waiting.get(JSON.parse(data).envelope_id)?.(true));
+      socket.on("close", () => [sockets.delete(socket), clearInterval(pinging)]);
+      socket.send(JSON.stringify({ type: "hello", num_connections: sockets.size }));
+    },
+    publish,
+  );
 
   /** Says whether it was acknowledged. */
   function deliver(type, payload) {

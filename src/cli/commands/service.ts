@@ -14,8 +14,9 @@ import { launchd, type Manager, systemd, variablesFile } from "../../operations/
 import { print, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 
-const OURS = /^(TANDEM_\w+|PARACHUTE_\w+|PORT|TZ|NODE_EXTRA_CA_CERTS)$/;
-const IS_PATH = /_(HOME|DIR|PATH|CERTS)$/;
+const OURS =
+  /^(TANDEM_\w+|PARACHUTE_\w+|PORT|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|GIT_SSL_CAINFO)$/;
+const IS_PATH = /_(HOME|DIR|PATH|CERTS|FILE|CAINFO)$/;
 const START_WAIT_MS = 20_000;
 /** launchd kills a service that has taken 20 seconds to stop. */
 const STOP_WAIT_MS = 30_000;

@@ -1,6 +1,6 @@
 import { KeyObject } from "node:crypto";
 import { isIP } from "node:net";
-import { createSecureContext, getCACertificates, type SecureContext } from "node:tls";
+import { createSecureContext, type SecureContext } from "node:tls";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const DAY_MS = 24 * 3600_000;
@@ -16,16 +16,12 @@ export interface Authority {
 /** What the gateway needs in order to stand between a sandbox and a host. */
 export interface Certificates {
   authority: Authority;
-  /** The authorities that this machine trusts, as PEM. Tandem's own is not among them. */
-  roots: string[];
-  /** Verifies a server against `roots`. */
+  /** Verifies a server against the authorities that this machine trusts. Tandem's own is not among them. */
   verifier: SecureContext;
 }
 
-export async function loadCertificates(): Promise<Certificates> {
-  const all = [...getCACertificates("default"), ...getCACertificates("system")];
-  const roots = [...new Map(all.map((pem) => [pem.replace(/\s/g, ""), pem.trim()])).values()];
-  return { authority: await createAuthority("Tandem gateway"), roots, verifier: createSecureContext({ ca: roots }) };
+export async function loadCertificates(roots: string[]): Promise<Certificates> {
+  return { authority: await createAuthority("Tandem gateway"), verifier: createSecureContext({ ca: roots }) };
 }
 
 export async function createAuthority(name: string): Promise<Authority> {

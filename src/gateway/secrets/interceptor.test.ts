@@ -23,7 +23,7 @@ beforeAll(async () => {
 function gatewayFor(port, options = {}) {
   const secrets = [{ name: "KEY", value: VALUE, hosts: [`localhost:${port}`] }];
   const verifier = createSecureContext({ ca: theirs.certificate });
-  const interception = { secrets, authority: ours, roots: [], verifier };
+  const interception = { secrets, authority: ours, verifier };
   return startGateway({ egress: [{ host: "127.0.0.1" }], interception, ...options });
 }
 

@@ -3,14 +3,15 @@ import type { Backend, BuildContext, Built } from "../backend.ts";
 import { TMP_BYTES } from "../entry.ts";
 import { baseEnvironment, gitConfigFor } from "../environment.ts";
 import { realHost } from "../host.ts";
-import type { Linux, MountTools } from "../linux/linux.ts";
+import { BEHIND_PROXY, type Linux, type MountTools } from "../linux/linux.ts";
 import { SLIRP } from "../linux/network-plan.ts";
 import { INSIDE, planMounts, type Step } from "./mount-plan.ts";
 
 /** Under an id of 0, tar and others try to change owners and fail. On the host the id stays the daemon's. */
 const STAND_IN_FOR_ROOT = 1000;
 
-export function createBubblewrap(linux: Linux): Backend {
+export function createBubblewrap(linux: Linux, { isBehindProxy }: { isBehindProxy?: boolean }): Backend {
+  const proxyOnly = isBehindProxy ? BEHIND_PROXY : undefined;
   const uid = process.getuid?.() || STAND_IN_FOR_ROOT;
   const gid = process.getgid?.() || STAND_IN_FOR_ROOT;
 
@@ -33,7 +34,7 @@ export function createBubblewrap(linux: Linux): Backend {
       ];
     }
 
-    const { gatewayPort, needsProxy, ...running } = await linux(context, { mounts });
+    const { gatewayPort, needsProxy, ...running } = await linux(context, { mounts, proxyOnly });
     // Only the gateway can swap a secret in.
     const proxy = needsProxy || request.gateway.hostSecrets?.length ? { port: gatewayPort } : undefined;
     return {

@@ -172,13 +172,17 @@ function gitFolderOptions({ access, scratch }: BuildContext, pin: Descriptors["p
   });
 }
 
+export const BEHIND_PROXY = "this machine is behind a proxy";
+
 export function networkFinding(blocked: string | undefined): Finding {
   const check = "sandbox network";
   if (blocked === undefined) return { check, status: "ok", detail: "An open network serves any TCP or UDP client." };
+  const detail = `An open network serves only proxy-aware clients (${blocked}).`;
+  if (blocked === BEHIND_PROXY) return { check, status: "ok", detail };
   return {
     check,
     status: "warn",
-    detail: `An open network serves only proxy-aware clients (${blocked}).`,
+    detail,
     fix:
       "Use the bubblewrap backend, install slirp4netns and iproute2, and let this user open /dev/net/tun " +
       "(in Docker, `--device /dev/net/tun`).",

@@ -3,6 +3,7 @@ import { readAtMost } from "../../core/files.ts";
 import { MAX_FILE_BYTES } from "../../core/message.ts";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
+import { proxyFaultIn } from "../../network/proxy-settings.ts";
 
 export const TRANSFER_MS = 10 * 60_000;
 const CHECK_MS = 10_000;
@@ -15,6 +16,8 @@ export const within = (ms: number, ...signals: (AbortSignal | null | undefined)[
 /** What `fetch` has thrown, as a failed call. The error's own words are left out, since they can hold the address. */
 export function unanswered(error: unknown): CallFailed {
   if (error instanceof CallFailed) return error;
+  const proxyFault = proxyFaultIn(error);
+  if (proxyFault) return new CallFailed(0, proxyFault, { isUncertain: false });
   const cause = error instanceof Error ? error.cause : undefined;
   const silence = error instanceof SyntaxError ? "its answer was not JSON" : "no answer";
   const why = cause instanceof Error && "code" in cause ? oneLine(String(cause.code), 60) : silence;

@@ -11,6 +11,8 @@ import {
 } from "@discordjs/ws";
 import type { APIGatewayBotInfo, GatewayDispatchPayload } from "discord-api-types/v10";
 import type { WebSocket } from "ws";
+import { relayWebSocket } from "../../network/websocket-relay.ts";
+import { unanswered } from "../common/network.ts";
 
 interface GatewayOptions {
   token: string;
@@ -26,11 +28,19 @@ interface GatewayOptions {
  * One connection to the gateway. The library would reconnect for ever, twice a second, and resume from what it has
  * seen and not from what is stored. So wherever it would do that, the connection ends instead.
  */
-export function connectGateway({ session: stored, throttler, signal, ...options }: GatewayOptions) {
+export async function connectGateway({
+  session: stored,
+  gatewayInformation,
+  throttler,
+  signal,
+  ...options
+}: GatewayOptions) {
+  const address = stored?.resumeURL ?? gatewayInformation.url;
+  const relay = await relayWebSocket(address, signal).catch((error) => Promise.reject(unanswered(error)));
   const events = new PassThrough({ objectMode: true });
   const connected = Promise.withResolvers<boolean>();
   const ending = { code: 0, isSessionOver: false };
-  let session = stored;
+  let session = stored && { ...stored, resumeURL: relay.url };
 
   class Connection extends WebSocketShard {
     override async destroy({ code = 0, recover }: WebSocketShardDestroyOptions = {}): Promise<void> {
@@ -47,7 +57,12 @@ export function connectGateway({ session: stored, throttler, signal, ...options 
 
   const shard = new Connection(
     {
-      options: { ...DefaultWebSocketManagerOptions, ...options, shardCount: 1 },
+      options: {
+        ...DefaultWebSocketManagerOptions,
+        ...options,
+        shardCount: 1,
+        gatewayInformation: { ...gatewayInformation, url: relay.url },
+      },
       retrieveSessionInfo: () => session ?? null,
       updateSessionInfo(_, latest) {
         session = latest ?? session;
@@ -73,10 +88,12 @@ export function connectGateway({ session: stored, throttler, signal, ...options 
     /** Once the events have ended: the code that it was closed with, and whether the session cannot be resumed. */
     ending,
     /** What resumes the session just after an event. */
-    sessionAt: (sequence: number) => session && { ...session, sequence },
+    sessionAt: (sequence: number) =>
+      session && { ...session, sequence, resumeURL: session.resumeURL === relay.url ? address : session.resumeURL },
     async [Symbol.asyncDispose]() {
       aborting[Symbol.dispose]();
       await shard.destroy();
+      relay[Symbol.dispose]();
     },
   };
 }

@@ -128,7 +128,7 @@ export function createListener(api: DiscordApi, host: ChannelHost, token: string
         (me?.readsAll ? GatewayIntentBits.MessageContent : 0);
       signal.throwIfAborted();
 
-      await using gateway = connectGateway({ token, intents, gatewayInformation, session, throttler, signal });
+      await using gateway = await connectGateway({ token, intents, gatewayInformation, session, throttler, signal });
       const hasConnected = await gateway.connected;
       if (hasConnected) {
         // Also after a resume, since the catch-up that began this session may not have ended.

@@ -5,6 +5,8 @@ import { TandemError } from "../../core/errors.ts";
 import { LOOPBACK_NAMES } from "../../core/loopback.ts";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
+import { proxyFor } from "../../network/proxy-settings.ts";
+import { unanswered } from "../common/network.ts";
 import type { MailConfig } from "./config.ts";
 import { tlsFaultIn } from "./tls-faults.ts";
 
@@ -23,14 +25,23 @@ function endpointOf(address: string, { user, address: own, password }: MailConfi
   const { protocol, hostname, port } = new URL(address);
   const secure = protocol.endsWith("s:");
   const mayBeClear = !secure && LOOPBACK_NAMES.includes(hostname);
+  const target = { host: hostname.replace(/[[\]]/g, "").toLowerCase(), port: Number(port || PORTS[protocol]) };
   return {
     options: {
-      ...{ host: hostname.replace(/[[\]]/g, ""), port: Number(port || PORTS[protocol]), secure },
+      ...{ ...target, secure, proxy: proxyOf(target) },
       ...{ auth: { user: user ?? own, pass: password }, connectionTimeout: CONNECT_MS, greetingTimeout: CONNECT_MS },
       ...(mayBeClear && { tls: { rejectUnauthorized: false } }),
     },
     needsStartTls: !secure && !mayBeClear,
   };
+}
+
+function proxyOf(target: { host: string; port: number }): string | undefined {
+  try {
+    return proxyFor({ ...target, isSecure: true })?.href;
+  } catch (error) {
+    throw unanswered(error);
+  }
 }
 
 /** The fields of either library's errors. */

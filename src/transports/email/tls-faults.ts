@@ -1,6 +1,11 @@
 /** What keeps an encrypted connection from being made, each with the libraries' words for it. */
 const TLS_FAULTS = [
   {
+    words: /setup proxy connection|response from proxy|Proxy (socket|closed)/i,
+    cause: "the proxy gives no way to it",
+    fix: "Have the proxy allow that port, or add the server to NO_PROXY.",
+  },
+  {
     words: /altnames/,
     cause: "its certificate is for another name",
     fix: "Give the server by the name in its certificate.",

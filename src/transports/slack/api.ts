@@ -9,7 +9,9 @@ import {
   WebClient,
   type WebClientOptions,
 } from "@slack/web-api";
+import { getGlobalDispatcher } from "undici";
 import { CallFailed } from "../../core/ports/channel.ts";
+import { hasProxy } from "../../network/proxy-settings.ts";
 import { CHANNEL_PREFIX } from "../common/fields.ts";
 import { bytesOf, checkSecret, TRANSFER_MS, unanswered, within } from "../common/network.ts";
 import type { SlackConfig } from "./config.ts";
@@ -89,6 +91,8 @@ export function connect({ botToken, appToken, apiUrl = "https://slack.com/api" }
         appToken,
         logger: SILENT,
         autoReconnectEnabled: false,
+        // Its own dispatcher knows no proxy.
+        dispatcher: hasProxy() ? getGlobalDispatcher() : undefined,
         clientOptions: optionsWith(signal),
       }),
     tryAppToken: () => new WebClient(appToken, optionsWith()).apps.connections.open().catch(fail),

@@ -2,6 +2,7 @@ import { mkdtemp, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { GIT_USER, type HostSecret, pathsOf, placeholderOf } from "../core/host-secret.ts";
 import type { Interception } from "../gateway/secrets/interceptor.ts";
+import type { Authorities } from "../network/authorities.ts";
 
 /** Each of these names a file that a kind of client trusts in place of the system's authorities. */
 const BUNDLE_VARIABLES = [
@@ -16,11 +17,13 @@ const BUNDLE_VARIABLES = [
 ];
 
 /**
- * Has a sandbox's clients trust the gateway, and git and npm send the placeholders by themselves. The files go into
- * the session folder, before anything of the agent's runs. Gives the variables that point to them.
+ * Has a sandbox's clients trust this machine's authorities. With secrets, they also trust the gateway, and git and npm
+ * send the placeholders by themselves. The files go into the session folder, before anything of the agent's runs.
+ * Gives the variables that point to them.
  */
 export async function configureClients(
-  { secrets, authority, roots }: Interception,
+  { all, added }: Authorities,
+  interception: Interception | undefined,
   session: { outside: string; inside: string },
   systemGitConfig: string | undefined,
 ): Promise<Record<string, string>> {
@@ -29,16 +32,18 @@ export async function configureClients(
     await writeFile(join(folder, name), `${lines.join("\n")}\n`, { flag: "wx" });
     return join(session.inside, basename(folder), name);
   }
-  const bundle = await file("authorities.pem", [authority.certificate, ...roots]);
-  const gateway = await file("gateway.pem", [authority.certificate]);
+  const gateway = interception ? [interception.authority.certificate] : [];
+  const bundle = await file("authorities.pem", [...gateway, ...all]);
+  const extra = gateway.length + added.length > 0 && (await file("extra.pem", [...gateway, ...added]));
   const include = systemGitConfig ? [`[include]\n\tpath = ${JSON.stringify(systemGitConfig)}`] : [];
   return {
     ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, bundle])),
-    NODE_EXTRA_CA_CERTS: gateway,
-    DENO_CERT: gateway,
+    ...(extra && { NODE_EXTRA_CA_CERTS: extra, DENO_CERT: extra }),
     SYSTEM_WGETRC: await file("wgetrc", [`ca_certificate = ${bundle}`]),
-    GIT_CONFIG_SYSTEM: await file("gitconfig", [...include, ...gitSettings(secrets)]),
-    NPM_CONFIG_GLOBALCONFIG: await file("npmrc", npmSettings(secrets)),
+    ...(interception && {
+      GIT_CONFIG_SYSTEM: await file("gitconfig", [...include, ...gitSettings(interception.secrets)]),
+      NPM_CONFIG_GLOBALCONFIG: await file("npmrc", npmSettings(interception.secrets)),
+    }),
   };
 }
 

@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import http, { type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
+import https from "node:https";
+import { isIP, type Socket } from "node:net";
+import { unescape as decode } from "node:querystring";
+import { checkServerIdentity, connect } from "node:tls";
+import { ProxyError, type Target, targetOf } from "./proxy-settings.ts";
+
+const TUNNEL_MS = 30_000;
+
+export type RequestOptions = Omit<http.RequestOptions, "headers"> & { headers: OutgoingHttpHeaders };
+
+function credentialsOf({ username, password }: URL): OutgoingHttpHeaders {
+  if (!username && !password) return {};
+  return {
+    "proxy-authorization": `Basic ${Buffer.from(`${decode(username)}:${decode(password)}`).toString("base64")}`,
+  };
+}
+
+function askProxy(proxy: URL, options: RequestOptions): http.ClientRequest {
+  const { host, port, isSecure } = targetOf(proxy);
+  const headers = { ...options.headers, ...credentialsOf(proxy) };
+  // Node would check the proxy's certificate against the Host header.
+  const servername = isIP(host) ? "" : host;
+  return (isSecure ? https : http).request({ ...options, host, port, headers, servername, agent: false });
+}
+
+/** Begins a plain HTTP request. Most proxies allow no tunnel to port 80, and want to be asked for the whole URL. */
+export function requestThrough(proxy: URL, url: URL, options: RequestOptions): http.ClientRequest {
+  const path = url.origin + url.pathname + url.search;
+  return askProxy(proxy, { ...options, path, headers: { ...options.headers, host: url.host } });
+}
+
+/** A connection to a host, through a proxy. */
+export async function openTunnel(proxy: URL, { host, port }: Omit<Target, "isSecure">, signal?: AbortSignal) {
+  const authority = `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
+  const fault = (what: string) => new ProxyError(`the proxy ${proxy.host} ${what}`);
+  const request = askProxy(proxy, { method: "CONNECT", path: authority, headers: { host: authority } });
+  request.on("error", () => {}).end();
+  const limit = AbortSignal.any([AbortSignal.timeout(TUNNEL_MS), ...(signal ? [signal] : [])]);
+  const [{ statusCode = 0 }, socket, head] = (await once(request, "connect", { signal: limit }).catch((error) => {
+    request.destroy();
+    signal?.throwIfAborted();
+    throw fault(limit.aborted ? "does not answer" : `cannot be used: ${error.code}`);
+  })) as [IncomingMessage, Socket, Buffer];
+  // Whoever uses the socket hears of its faults. One that comes before that must not end the daemon.
+  socket.on("error", () => {});
+  if (statusCode < 200 || statusCode > 299) {
+    socket.destroy();
+    const what = statusCode === 407 ? "wants a valid user name and password" : `answers ${statusCode} for ${authority}`;
+    throw fault(what);
+  }
+  // Some servers speak first.
+  if (head.length > 0) socket.unshift(head);
+  return socket.setNoDelay().setKeepAlive(true, 60_000);
+}
+
+/** The same, with TLS inside it if the target is secure. It resolves once the host has proved its name. */
+export async function connectThrough(proxy: URL, target: Target, signal?: AbortSignal): Promise<Socket> {
+  const socket = await openTunnel(proxy, target, signal);
+  if (!target.isSecure) return socket;
+  const { host } = target;
+  const secured = connect({
+    socket,
+    servername: isIP(host) ? undefined : host,
+    checkServerIdentity: (_name, certificate) => checkServerIdentity(host, certificate),
+  }).on("error", () => {});
+  try {
+    await once(secured, "secureConnect", { signal: AbortSignal.timeout(TUNNEL_MS) });
+    return secured;
+  } catch (error) {
+    secured.destroy();
+    throw error;
+  }
+}
