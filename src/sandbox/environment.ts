@@ -35,6 +35,8 @@ export function baseEnvironment(
     LOGNAME: "agent",
     LANG: isMac ? "en_US.UTF-8" : "C.UTF-8",
     PATH: [...(bin ? [bin] : []), ...path, ...(isMac ? MACOS_PATH : LINUX_PATH)].join(":"),
+    // Without it Claude Code takes zsh wherever that is installed, in which many a line of bash fails.
+    ...(!isMac && { SHELL: "/bin/bash" }),
     TMPDIR: tmp,
     // zsh keeps here-documents here, whatever TMPDIR says.
     TMPPREFIX: `${tmp}/zsh`,
