@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { clockOf, DAY, FAKE_CLOCK, MINUTE } from "./support/clock.ts";
 import { addMember } from "./support/people.ts";
 import { poll } from "./support/poll.ts";
 import { signIn, startPushService } from "./support/push.ts";
@@ -15,12 +16,16 @@ const question = {
 };
 const ASK = `TOOL AskUserQuestion ${JSON.stringify({ questions: [question] })}`;
 
-async function start() {
+async function start(options = {}) {
   await using owned = new AsyncDisposableStack();
   const service = owned.use(await startPushService());
   const telegram = owned.use(await startTelegram());
   const tandem = owned.use(
-    await startTandem({ agents: [{ name: "careful", permissions: "ask" }], env: { TANDEM_PUSH_URL: service.url } }),
+    await startTandem({
+      ...options,
+      agents: [{ name: "careful", permissions: "ask" }],
+      env: { TANDEM_PUSH_URL: service.url },
+    }),
   );
   const app = await signIn(tandem);
   owned.defer(() => expect([service.violations, telegram.violations]).toEqual([[], []]));
@@ -88,6 +93,31 @@ slowTest(
     expect(tandem.sql("select endpoint from push_subscriptions")).toEqual([]);
   },
 );
+
+slowTest("a question that was seen and left open is pushed two minutes later", async () => {
+  await using setup = await start(FAKE_CLOCK);
+  const { tandem, app, write, subscribe } = setup;
+  const phone = await subscribe();
+  await write("careful", ASK);
+  await poll(async () => (await app("GET", "/api/unread")).unread).toHaveLength(1);
+  await app("POST", "/api/unread/clear", {});
+  await poll(() =>
+    tandem.sql("select lane from work where lane like 'alert:%' and payload_json like '%isReminder%'"),
+  ).toHaveLength(1);
+  expect(phone.pushes).toEqual([]);
+  await clockOf(tandem).pass(2 * MINUTE);
+  await poll(() => phone.pushes).toMatchObject([{ body: expect.stringContaining("Which?"), path: "chat/careful" }]);
+});
+
+slowTest("a sign-in lasts while it is used, and ends 30 days after that", async () => {
+  await using setup = await start(FAKE_CLOCK);
+  const [clock, signedIn] = [clockOf(setup.tandem), []];
+  for (const days of [20, 20, 20, 31]) {
+    await clock.pass(days * DAY);
+    signedIn.push((await setup.app("GET", "/api/session")).signedIn);
+  }
+  expect(signedIn).toEqual([true, true, true, false]);
+});
 
 slowTest(
   "without push, a request from the web chat is answered in the chat app, whose agent is told nothing",

@@ -129,6 +129,17 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
       return issue("sign-in", principal, hubTokenId ? HUB_SIGN_IN_SECONDS : SIGN_IN_SECONDS, browser);
     },
 
+    /** Keeps a sign-in that is in use from ending, at most once a day. Gives its new end. A hub's follows the hub. */
+    async renewSignIn({ id, hubTokenId }: Principal): Promise<Date | undefined> {
+      if (!id || hubTokenId) return undefined;
+      const end = new Date(Date.now() + SIGN_IN_SECONDS * 1000);
+      const due = new Date(end.getTime() - DAY_SECONDS * 1000).toISOString();
+      if (!(await live("sign-in").where("id", "=", id).where("expires_at", "<", due).executeTakeFirst()))
+        return undefined;
+      await db.updateTable("tokens").set({ expires_at: end.toISOString() }).where("id", "=", id).execute();
+      return end;
+    },
+
     async verify(kind: "bearer" | "sign-in" | "link", token: string): Promise<Principal | undefined> {
       const row = await live(kind).where("hash", "=", hashOf(token)).executeTakeFirst();
       return row && { ...JSON.parse(row.principal_json), id: row.id };

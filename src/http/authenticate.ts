@@ -6,6 +6,9 @@ import type { Uses } from "./services.ts";
 
 export const cookieName = ({ installId }: Uses<"installId">) => `tandem_${installId}`;
 
+export const cookieIn = (headers: Headers, services: Uses<"installId">) =>
+  parse(headers.get("cookie") ?? "")[cookieName(services)];
+
 /** Finds out who is calling: by bearer token, by the ticket of an event stream, or by a browser's cookie. */
 export function createAuthenticate(
   services: Uses<"tokens" | "commandToken" | "clients" | "hub" | "revocations" | "installId">,
@@ -40,7 +43,7 @@ export function createAuthenticate(
 
     // To a cookie, another port of this machine is the same site. To the browser's own header it is not.
     if (!["same-origin", "none", null].includes(headers.get("sec-fetch-site"))) return undefined;
-    const cookie = parse(headers.get("cookie") ?? "")[cookieName(services)];
+    const cookie = cookieIn(headers, services);
     const holder = cookie ? await signedInWith(cookie) : undefined;
     return holder && { ...holder, isBrowser: true };
   };

@@ -5,7 +5,7 @@ import { FIRST_OWNER } from "../../core/audience.ts";
 import { TandemError } from "../../core/errors.ts";
 import { isOwner, type Principal, personOf } from "../../core/principal.ts";
 import { oneLine } from "../../core/text.ts";
-import { cookieName } from "../authenticate.ts";
+import { cookieIn, cookieName } from "../authenticate.ts";
 import { isThroughHub } from "../base-url.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
@@ -75,7 +75,7 @@ export function signInRoutes(
       },
     }),
     route("GET /api/session", {
-      summary: "Say whether this browser is signed in, and whether a password or a hub would do",
+      summary: "Say whether this browser is signed in, and whether a password or a hub would do. It renews the sign-in",
       scope: "public",
       memberScope: "public",
       answer: z.object({
@@ -86,14 +86,20 @@ export function signInRoutes(
         demo: z.boolean(),
         hub: z.object({ origin: z.string(), isProxy: z.boolean() }).optional(),
       }),
-      handle: async ({ principal, request }) => ({
-        signedIn: isSignedIn(principal),
-        role: isOwner(principal) ? ("owner" as const) : principal.isMember ? ("member" as const) : undefined,
-        person: isSignedIn(principal) ? personOf(principal) : undefined,
-        passwordSet: await password.isSet(),
-        demo,
-        hub: hub && { origin: hub.origin, isProxy: isThroughHub(request, services) },
-      }),
+      async handle({ principal, request }) {
+        const session = {
+          signedIn: isSignedIn(principal),
+          role: isOwner(principal) ? ("owner" as const) : principal.isMember ? ("member" as const) : undefined,
+          person: isSignedIn(principal) ? personOf(principal) : undefined,
+          passwordSet: await password.isSet(),
+          demo,
+          hub: hub && { origin: hub.origin, isProxy: isThroughHub(request, services) },
+        };
+        const end = principal.isBrowser ? await tokens.renewSignIn(principal) : undefined;
+        return end
+          ? Response.json(session, { headers: cookie(request, cookieIn(request.headers, services) ?? "", end) })
+          : session;
+      },
     }),
     route("POST /api/session", {
       summary: "Sign in with the password",
