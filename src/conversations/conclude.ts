@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import type { FileContent } from "../core/message.ts";
-import { causeOf, describeReason, type Reason, wordReason } from "../core/reasons.ts";
+import { causeOf, describeReason, type Reason, wordReason, wouldFailAgain } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Chains } from "./chains.ts";
@@ -14,9 +14,6 @@ import { type Callback, callbackOf, findThread, type Inbound, loadThread, turnLa
 import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;
-/** These blame the message itself, so a retry would only fail again. */
-const WOULD_FAIL_AGAIN: Reason["code"][] = ["refused", "filtered", "too-large", "rejected"];
-
 /** How an inbound message ends: with a reply to send, with one that has been `posted` already, or with a reason. */
 export type Ending =
   | { event: "answer"; reply: string; sender: string; files?: FileContent[]; reason?: never }
@@ -59,7 +56,7 @@ export function createConclude(deps: ConcludeDeps) {
 
   async function tellFailure(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
     if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
-    const advice = WOULD_FAIL_AGAIN.includes(reason.code) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
+    const advice = wouldFailAgain(reason) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
     const words = inbound.person === FIRST_OWNER ? wordReason(reason) + advice : causeOf(reason);
     const notice = await outbox.notify(tx, inbound, `failure:${randomUUID()}`, `⚠️ ${words}`, true);
     if (notice?.channel === inbound.channel) await markUnseen(tx, notice.id, await loadThread(tx, inbound.thread_id));

@@ -45,10 +45,15 @@ function isCommandName(name: string): name is Command["name"] {
   return Object.hasOwn(COMMANDS, name);
 }
 
-/** Leaves out the sentences that name a command of Tandem's, for someone who has no shell at hand. */
+/** Of "Do it in Config, or with `tandem …`." it keeps the first half. */
+export const withoutShellAlternatives = (text: string) => text.replace(/,? or [^.,`]{0,40}`tandem [^`]*`(?=\.)/g, "");
+
+/** Leaves out what names a command of Tandem's, for someone who has no shell at hand. */
 export const withoutShellCommands = (text: string) =>
-  text
+  withoutShellAlternatives(text)
     .split(/(?<=[.!?] |\n)/)
+    // "It waits for the owner: `tandem …`." is whole without its command, and "To retry: `tandem …`." is not.
+    .map((sentence) => (sentence.startsWith("To ") ? sentence : sentence.replace(/: (see )?`tandem [^`]*`(?=\.)/, "")))
     .filter((sentence) => !/`tandem [^`]*`/.test(sentence))
     .join("")
     .trim();

@@ -147,6 +147,9 @@ type DataOf<C extends Code> = Parameters<(typeof WORDINGS)[C]> extends [infer Da
 /** With `retry`, the reason ended an attempt, and there will be another. */
 export type Reason = { [C in Code]: { code: C } & DataOf<C> }[Code] & { retry?: "here" | "elsewhere" };
 
+/** These blame the message itself, so a retry would only fail again. */
+export const wouldFailAgain = ({ code }: Reason) => ["refused", "filtered", "too-large", "rejected"].includes(code);
+
 export const BEHIND: Reason = { code: "behind-message" };
 
 export type StopCode = Extract<Code, "stopped" | "cancelled" | "agent-removed" | "thread-deleted" | "access-ended">;
@@ -169,6 +172,7 @@ export const Why = z
   .object({
     code: z.string().describe("Stays the same whatever the wording."),
     cause: z.string().describe("The reason without the command that mends it."),
+    wouldFailAgain: z.literal(true).optional().describe("The message itself is the cause, so a retry cannot help."),
     data: z.record(z.string(), z.unknown()).optional().describe("What the code is about, such as a number or a name."),
   })
   .describe("The reason, for a program or a screen.");
@@ -178,7 +182,12 @@ export function describeReason(json: string | null): { reason?: string; why?: z.
   if (json === null) return {};
   const reason: Reason = JSON.parse(json);
   const { code, ...data } = reason;
-  const why = { code, cause: causeOf(reason), ...(Object.keys(data).length > 0 && { data }) };
+  const why = {
+    code,
+    cause: causeOf(reason),
+    ...(wouldFailAgain(reason) && { wouldFailAgain: true as const }),
+    ...(Object.keys(data).length > 0 && { data }),
+  };
   return { reason: wordReason(reason), why };
 }
 

@@ -88,6 +88,7 @@ export async function checkPage(page, name, { expected = /$^/ } = {}) {
       expect(await page.evaluate(axeViolations), view).toEqual([]);
     }
   }
+  expect(await page.evaluate(shellCommands), name).toEqual([]);
   expect(page.errors.filter((error) => !expected.test(error))).toEqual([]);
 }
 
@@ -108,6 +109,14 @@ export async function tabTo(page, target, key = "Tab") {
 async function axeViolations() {
   const { violations } = await window.axe.run({ resultTypes: ["violations"] });
   return violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+}
+
+/** The commands that a page tells of, apart from those that no screen can stand in for, and what people and models wrote. */
+function shellCommands() {
+  return [...document.querySelectorAll("code")]
+    .filter((code) => code.checkVisibility() && !code.closest("pre, .message:not(.from-tandem) .markdown"))
+    .map((code) => code.textContent)
+    .filter((text) => /^tandem (?!restore|backup|worker|service|open|secret forget-all)/.test(text));
 }
 
 function sidewaysScrollers() {

@@ -96,6 +96,37 @@ test("a taken name and a bot's refused token each have their button", async () =
   await web.tandem.api("DELETE", route);
 });
 
+test("a check's advice leads to its form, a filtered answer has no Retry, and the icon counts what is unread", async () => {
+  const { tandem } = web;
+  await using page = await web.open("/config");
+  await tandem.settings({ dailyBudgetUsd: 0 });
+  await page.getByRole("button", { name: "Test assistant" }).click();
+  await page.getByText("accepts the default credential").waitFor();
+  await checkPage(page, "fix-check");
+  await page.getByRole("link", { name: "Go to budgets and limits" }).click();
+  const limits = page.getByRole("heading", { name: "Budgets and limits" });
+  await poll(async () => (await limits.boundingBox()).y).toSatisfy((y) => y >= 0 && y < page.viewportSize().height);
+  await tandem.settings({ dailyBudgetUsd: null });
+
+  await tandem.define({ name: "quoting" });
+  await page.addInitScript(() => {
+    navigator.setAppBadge = async (count) => void Object.assign(window, { badge: count });
+  });
+  await page.goto(`${tandem.url}/app/chat/quoting`);
+  const chat = chatOf(page);
+  await chat.say("FAIL filter");
+  await chat.sent("FAIL filter").getByText("content filter").waitFor();
+  expect(await chat.button("Retry").count()).toBe(0);
+  const before = await page.evaluate(
+    async () => await (await fetch("/api/unread/clear", { method: "POST", body: "{}" })).ok,
+  );
+  expect(before).toBe(true);
+  const job = { id: "badge", channel: "assistant", message: "news", schedule: { at: new Date().toISOString() } };
+  await tandem.api("POST", "/api/jobs", job);
+  await poll(() => page.evaluate(() => window.badge)).toBe(1);
+  await tandem.api("DELETE", "/api/jobs/badge");
+});
+
 test("schedules have a page, a name and their runs, a failure looks like one, and Run now runs once", async () => {
   const { tandem } = web;
   await using page = await web.open("/schedules");

@@ -1,6 +1,7 @@
 import type { Belongings } from "../../core/belongings.ts";
 import type { JobSpec } from "../../core/job.ts";
 import { OPEN_STATES } from "../../core/message.ts";
+import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { readSettings } from "../../db/settings.ts";
 import { listAgents } from "../roster.ts";
@@ -30,6 +31,7 @@ export const NOTHING: Belongings = {
   credential: false,
   credentialUsers: [],
   jobs: [],
+  jobTitles: {},
   tokens: 0,
   clients: 0,
   allowedTools: [],
@@ -54,7 +56,9 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
   const secrets = await secretsOf(db, name);
   const named = (kind: string) => secrets.filter((key) => key.kind === kind).map((key) => key.name);
   const credential = named("credential").length > 0;
-  const jobs = (await jobsOf(db, holder)).map(({ id }) => id);
+  const own = await jobsOf(db, holder);
+  const jobs = own.map(({ id }) => id);
+  const delivering = (await allJobs(db)).filter((job) => job.deliverTo === name && !jobs.includes(job.id));
   const tools = db
     .selectFrom("allowed_tools")
     .select("tool")
@@ -66,6 +70,7 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
     credential,
     credentialUsers: credential ? await borrowersOf(db, holder) : [],
     jobs,
+    jobTitles: Object.fromEntries([...own, ...delivering].map((job) => [job.id, job.name ?? oneLine(job.message, 40)])),
     tokens: (await tokensOf(db, name)).filter(({ kind, expires_at }) => kind === "bearer" && expires_at > now).length,
     clients: (await oauthRecordsOf(db, name)).filter(({ kind }) => kind === "Grant").length,
     allowedTools: (await tools.execute()).map(({ tool }) => tool),
@@ -74,9 +79,7 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
       .filter((agent) => agent.name !== name)
       .filter(({ delegates, channels }) => delegates.includes(name) || channels.some((one) => one.name === name))
       .map((agent) => agent.name),
-    deliveringJobs: (await allJobs(db))
-      .filter((job) => job.deliverTo === name && !jobs.includes(job.id))
-      .map(({ id }) => id),
+    deliveringJobs: delivering.map(({ id }) => id),
     getsNotices: (await readSettings(db)).noticeChannel === name,
     openMessages: await count(messagesOf(db, name).where("state", "in", OPEN_STATES)),
     messages,

@@ -37,7 +37,7 @@ export function peopleRoutes(
     const { token, expires_at: expiresAt } = await tokens.mintInvitation(person);
     const base = services.publicUrl?.href.replace(/\/$/, "") ?? baseUrl(request, services);
     const where = LOOPBACK_NAMES.includes(new URL(base).hostname)
-      ? " It works on this machine alone. For other devices, start Tandem with --public-url."
+      ? " It works on this machine alone. Other devices need Tandem to have a public address."
       : "";
     return {
       url: `${base}/sign-in?code=${token}`,

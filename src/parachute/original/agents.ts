@@ -50,7 +50,7 @@ export async function importAgent(run: ImportRun, agent: OldAgent, found: Found)
       // Its secrets and channels come along under its name, so taking that name is no further grant.
       const granted = preview?.pending.filter(({ field }) => field !== "name");
       if (granted?.length) run.waiting.push({ kind: "agent", name, asks: summarize(granted, draft.content) });
-      const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for \`tandem agent approve ${name}\`.`;
+      const pending = `It asks for more than it last ran with (${excess.join(", ")}), and that waits for the owner: \`tandem agent approve ${name}\`.`;
       return [ORIGINS[source], approvable ? describeReach(spec) : pending, ...warnings].join(" ").trim();
     },
     async write() {

@@ -1,6 +1,7 @@
-import { withoutShellCommands } from "../../../src/core/commands.ts";
+import { Link } from "@tanstack/react-router";
 import type { Finding } from "../../../src/core/finding.ts";
 import { Remark } from "./items.tsx";
+import { cardFor, onScreen } from "./on-screen.ts";
 import { OutsideLink } from "./outside-link.tsx";
 import { Badge } from "./status.tsx";
 
@@ -10,8 +11,8 @@ const BADGES = {
   fail: <Badge tone="bad">Problem</Badge>,
 };
 
-/** What a check found, with the fix for each fault. With `hasButtons`, those beside it stand for the commands in a fix. */
-export function Findings({ findings, hasButtons }: { findings: Finding[]; hasButtons?: boolean }) {
+/** What a check found, with the fix for each fault. */
+export function Findings({ findings }: { findings: Finding[] }) {
   return (
     <ul className="findings plain-list">
       {findings.map(({ check, status, detail, fix, link }) => (
@@ -19,14 +20,29 @@ export function Findings({ findings, hasButtons }: { findings: Finding[]; hasBut
           <span>{BADGES[status]}</span>
           <div>
             <Remark text={detail} /> {link && <OutsideLink {...link} />}
-            {fix && (
+            {fix && onScreen(fix) && (
               <p className="soft">
-                <Remark text={hasButtons ? withoutShellCommands(fix) : fix} />
+                <Remark text={fix} />
               </p>
             )}
+            <CardLink advice={`${fix} ${detail}`} />
           </div>
         </li>
       ))}
     </ul>
+  );
+}
+
+/** Leads to where the command in some advice has its form. */
+function CardLink({ advice }: { advice: string }) {
+  const card = cardFor(advice);
+  return (
+    card && (
+      <p>
+        <Link className="button small" to="/config" hash={card.anchor}>
+          Go to {card.title}
+        </Link>
+      </p>
+    )
   );
 }

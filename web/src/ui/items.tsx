@@ -1,5 +1,6 @@
 import "./items.css";
 import { Children, type ReactNode } from "react";
+import { onScreen } from "./on-screen.ts";
 
 /** A ruled list. Without items it shows `empty`. */
 export function Items({ empty, children }: { empty?: ReactNode; children: ReactNode }) {
@@ -19,7 +20,9 @@ export function Item({ title, actions, children }: { title: ReactNode; actions?:
   );
 }
 
-/** A sentence of the daemon's, which puts commands in backticks. */
+/** A sentence of the daemon's, which puts code in backticks. */
 export function Remark({ text = "" }: { text?: string }) {
-  return text.split(/`([^`]+)`/).map((part, at) => (at % 2 === 1 ? <code key={at}>{part}</code> : part));
+  return (onScreen(text) || text)
+    .split(/`([^`]+)`/)
+    .map((part, at) => (at % 2 === 1 ? <code key={at}>{part}</code> : part));
 }

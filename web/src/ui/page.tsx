@@ -37,7 +37,7 @@ export function Card({ title, actions, children, anchor }: Titled & { anchor?: s
     if (location.hash === `#${anchor}`) document.getElementById(id)?.scrollIntoView();
   }, [anchor, id]);
   return (
-    <section className="card stack" aria-labelledby={id}>
+    <section id={anchor} className="card stack" aria-labelledby={id}>
       <div className="heading-row">
         <h2 id={id}>{title}</h2>
         {actions && <div className="row">{actions}</div>}

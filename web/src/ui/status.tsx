@@ -1,7 +1,5 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
-import { withoutShellCommands } from "../../../src/core/commands.ts";
-import { ApiError } from "../api/client.ts";
 import { Remark } from "./items.tsx";
 
 export type Tone = "plain" | "good" | "warn" | "bad" | "info";
@@ -27,14 +25,9 @@ export function Failure({ error }: { error: Error | null | undefined }) {
   return error ? <Notice tone="bad">{forScreen(error)}</Notice> : null;
 }
 
-/** Refusals that the screen which met them can mend. Others may really need a shell. */
-const MENDED_HERE = ["not_found", "name_taken", "conflict", "invalid_request", "unknown_channel", "forbidden"];
-
-/** The daemon words a refusal for a shell, with an id and the command that helps there. */
+/** The daemon names what it cannot find by its id, which says nothing to the reader. */
 function forScreen(error: Error): string {
-  if (!(error instanceof ApiError && MENDED_HERE.includes(error.code))) return error.message;
-  const plain = withoutShellCommands(error.message) || error.message;
-  return plain
+  return error.message
     .replace(/^No ([a-z ]+) has the id "[^"]*"/, "That $1 is no longer here")
     .replace(/^No request "\w+" is/, "That request is no longer");
 }

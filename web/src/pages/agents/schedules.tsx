@@ -1,6 +1,5 @@
 import "./agents.css";
 import { useState } from "react";
-import { withoutShellCommands } from "../../../../src/core/commands.ts";
 import type { Job } from "../../../../src/http/api/shapes.ts";
 import { api } from "../../api/client.ts";
 import { Button } from "../../ui/button.tsx";
@@ -114,12 +113,12 @@ export function JobItem({ job, namesChannel, isLocked, onEdit }: JobItemProps) {
       </p>
       {lastRunAt && failure && (
         <Notice tone="bad">
-          Last run <Time at={lastRunAt} />: <Remark text={withLabels(withoutShellCommands(failure) || failure)} />
+          Last run <Time at={lastRunAt} />: <Remark text={withLabels(failure)} />
         </Notice>
       )}
       {lastRunAt && !failure && (
         <p className="soft small">
-          Last run <Time at={lastRunAt} />: {lastStatus}
+          Last run <Time at={lastRunAt} />: {lastStatus === "queued" ? "not answered yet" : lastStatus}
         </p>
       )}
     </Item>

@@ -45,7 +45,7 @@ export function BotAccess({ channel, onClose }: { channel: string; onClose(): vo
   const setPolicy = useAction((policy: Policy) => api("PATCH", ACCESS, { path: { channel }, body: { policy } }));
   return (
     <Dialog title={`Who may use ${channel}`} onClose={onClose}>
-      <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} hasButtons />
+      <Findings findings={findings.filter(({ check }) => !check.startsWith("pairing"))} />
       {query.data?.hasInvitations && <Invite channel={channel} service={form?.service} ask={ask} />}
       <Loaded query={query}>
         {({ policy, people, groups, requests, file, isNextTheOwner }) => (

@@ -95,9 +95,7 @@ function ChannelItem({ channel, onEdit }: { channel: ListedChannel; onEdit(): vo
           <code>{hookUrl}</code> <CopyButton text={hookUrl} label={`Copy the address of ${name}`} />
         </p>
       )}
-      <div role="status">
-        {findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} hasButtons />}
-      </div>
+      <div role="status">{findings.length + tested.length > 0 && <Findings findings={[...findings, ...tested]} />}</div>
       <Failure error={test.error} />
     </Item>
   );

@@ -26,7 +26,7 @@ export function ConfigPage() {
       <Vaults />
       <Limits />
       <Prices />
-      <Card title="Shared secrets">
+      <Card anchor="secrets" title="Shared secrets">
         <Variables />
       </Card>
       <Phone />

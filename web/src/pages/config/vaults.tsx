@@ -34,7 +34,7 @@ export function Vaults() {
     </>
   );
   return (
-    <Card title="Vaults" actions={actions}>
+    <Card anchor="vaults" title="Vaults" actions={actions}>
       <Loaded query={useVaults()}>
         {({ vaults }) => (
           <Items>

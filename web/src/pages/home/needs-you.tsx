@@ -87,7 +87,7 @@ function ChannelItem({ channel }: { channel: ListedChannel }) {
   );
   return (
     <Item title={`The channel ${channel.name}`} actions={actions}>
-      <Findings findings={troublesOf(channel)} hasButtons />
+      <Findings findings={troublesOf(channel)} />
     </Item>
   );
 }

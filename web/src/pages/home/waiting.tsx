@@ -92,7 +92,7 @@ function FailureItem({ failure, onDismiss }: { failure: FailedMessage; onDismiss
       }
       actions={
         <>
-          {canWrite && (
+          {canWrite && !why?.wouldFailAgain && (
             <ActionButton small action={() => api("POST", "/api/messages/{id}/retry", { path: { id } })}>
               Retry
             </ActionButton>

@@ -1,7 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { History } from "lucide-react";
 import { memo } from "react";
-import { parseCommand, withoutShellCommands } from "../../../../../src/core/commands.ts";
+import { parseCommand, withoutShellAlternatives } from "../../../../../src/core/commands.ts";
 import type { ListedMessage } from "../../../../../src/http/api/shapes.ts";
 import { api } from "../../../api/client.ts";
 import { useAction } from "../../../api/hooks.ts";
@@ -11,6 +11,7 @@ import { CodeBlock } from "../../../ui/code-block.tsx";
 import { CopyButton } from "../../../ui/copy-button.tsx";
 import { formatCost, Time } from "../../../ui/format.tsx";
 import { Markdown } from "../../../ui/markdown.tsx";
+import { onScreen } from "../../../ui/on-screen.ts";
 import { Badge, Failure, Notice } from "../../../ui/status.tsx";
 import { toolName } from "../../../ui/tool-input.tsx";
 import { TurnFiles } from "../../changes/links.tsx";
@@ -70,7 +71,7 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
             Open thread
           </Link>
         )}
-        {action && canWrite && <Action id={id} action={action} />}
+        {action && canWrite && !why?.wouldFailAgain && <Action id={id} action={action} />}
         <TimelineButton onClick={() => row.openTimeline(id)} />
       </div>
       {reason && tone !== "plain" && (
@@ -89,9 +90,15 @@ export const InboundRow = memo(function InboundRow(row: Row & { showsTools: bool
   );
 });
 
+/** A notice of a hold or a failure has its buttons at the message that it is about. Any other may quote a command. */
+function textOnScreen({ text, sender, hasPassed, request }: ListedMessage): string {
+  if (hasPassed !== undefined) return onScreen(text);
+  return sender === "tandem" && !request ? withoutShellAlternatives(text) : text;
+}
+
 export const OutboundRow = memo(function OutboundRow(row: Row & { agent: string; toolCalls?: number }) {
   const { sender, ts, inReplyTo, files, parts, partial, hasPassed } = row.message;
-  const text = hasPassed === undefined ? row.message.text : withoutShellCommands(row.message.text);
+  const text = textOnScreen(row.message);
   const name = sender === "session" ? row.agent : sender === "tandem" ? "Tandem" : sender;
   return (
     <article className={`message outbound ${sender === "tandem" ? "from-tandem" : ""}`} {...rowAttributes(row)}>

@@ -50,11 +50,9 @@ type ReasonProps = Pick<Message, "reason" | "why" | "channel"> & { threadId?: st
 export function Reason({ reason = "", why, ...place }: ReasonProps) {
   const words = ON_SCREEN[why?.code ?? ""];
   if (useMember()) return <Remark text={forMember(words ?? reason, why?.code)} />;
-  // A sandbox that does not start is mended in a shell, so that advice stays.
-  const plain = why?.code === "sandbox" ? reason : withoutShellCommands(reason) || reason;
   return (
     <>
-      <Remark text={words ?? withLabels(plain)} />
+      <Remark text={words ?? withLabels(reason)} />
       {why && (
         <Suspense>
           <div className="row fixes">

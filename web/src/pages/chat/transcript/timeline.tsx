@@ -1,9 +1,9 @@
 import { Link } from "@tanstack/react-router";
 import { createElement, type ReactNode } from "react";
-import { withoutShellCommands } from "../../../../../src/core/commands.ts";
 import type { TimelineEntry } from "../../../../../src/core/events.ts";
 import { Dialog } from "../../../ui/dialog.tsx";
 import { formatCost, Time } from "../../../ui/format.tsx";
+import { onScreen } from "../../../ui/on-screen.ts";
 import { Loaded } from "../../../ui/status.tsx";
 import { toolName } from "../../../ui/tool-input.tsx";
 import { withLabels } from "../../agents/reach-words.ts";
@@ -44,7 +44,9 @@ function Line({ entry, since, onLeave }: { entry: TimelineEntry; since: string; 
       <span className="soft small">{seconds < 600 ? `+${seconds.toFixed(1)} s` : <Time at={entry.at} />}</span>
       <div>
         {what}
-        {detail && <p className="soft small">{entry.kind === "state" ? withoutShellCommands(detail) : detail}</p>}
+        {detail && (
+          <p className="soft small">{["state", "delivery"].includes(entry.kind) ? onScreen(detail) : detail}</p>
+        )}
       </div>
     </li>
   );
