@@ -101,6 +101,7 @@ test("a check's advice leads to its form, a filtered answer has no Retry, and th
   await using page = await web.open("/config");
   await tandem.settings({ dailyBudgetUsd: 0 });
   await page.getByRole("button", { name: "Test assistant" }).click();
+  await page.getByText("A message would be held").waitFor();
   await page.getByText("accepts the default credential").waitFor();
   await checkPage(page, "fix-check");
   await page.getByRole("link", { name: "Go to budgets and limits" }).click();
