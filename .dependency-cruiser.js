@@ -78,7 +78,9 @@ const MAY_IMPORT = {
 
 const TESTS = "\\.test\\.tsx?$|^test/";
 /** The pieces of the daemon's code that the web app runs too. */
-const SHARED_WITH_WEB = "^src/core/(live-answer|audience|principal|commands)\\.ts$";
+const SHARED_WITH_WEB = "^src/core/(live-answer|audience|principal|commands|log)\\.ts$";
+/** `doctor --fix` installs what set-up does. The build takes this file in, so it need not be published. */
+const PROGRAM_PLAN = "^scripts/setup/program-plan\\.js$";
 const BUNDLED = ["^web/", SHARED_WITH_WEB];
 const OURS = "^(src|web|bin|scripts)/";
 
@@ -95,7 +97,11 @@ const forbid = (name, from, to) => ({ name, severity: "error", from, to });
 export default {
   forbidden: [
     ...Object.entries(MAY_IMPORT).map(([folder, allowed]) =>
-      forbid(`imports-of-${folder}`, { path: inSrc([folder]) }, { path: OURS, pathNot: inSrc([folder, ...allowed]) }),
+      forbid(
+        `imports-of-${folder}`,
+        { path: inSrc([folder]) },
+        { path: OURS, pathNot: [inSrc([folder, ...allowed]), ...(folder === "cli" ? [PROGRAM_PLAN] : [])] },
+      ),
     ),
     forbid(
       "folder-without-a-row",

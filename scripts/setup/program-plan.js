@@ -49,6 +49,8 @@ const PROGRAMS = [
   },
   { command: "pgbouncer", package: "pgbouncer", onlyFor: "test" },
   { command: "dovecot", package: "dovecot", packageIn: { "apt-get": "dovecot-imapd" }, onlyFor: "test" },
+  { command: "zsh", package: "zsh", onlyFor: "soak" },
+  { command: "fish", package: "fish", onlyFor: "soak" },
   { command: "opusenc", package: "opus-tools", onlyFor: "soak" },
   {
     command: "pocketsphinx_continuous",

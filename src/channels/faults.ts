@@ -16,7 +16,7 @@ export const faultKey = (party = "") => `fault:${party}`;
 /** The keys of the latest message in, and out, that Tandem gave up on. Saving the channel clears them. */
 export const GAVE_UP = { in: faultKey(":in"), out: faultKey(":out") };
 
-export interface Fault extends Required<Omit<Finding, "check" | "link">> {
+export interface Fault extends Required<Pick<Finding, "status" | "detail" | "fix">> {
   /** `rate`, `token`, `blocked`, `refused`, `outage`, `gave-up`, or one of its transport's own. */
   kind: string;
   /** When to try again, in milliseconds since the epoch. */

@@ -6,9 +6,12 @@ import { addAskCommand } from "./commands/ask.ts";
 import { addBackupCommands } from "./commands/backup.ts";
 import { addChangeCommands } from "./commands/changes.ts";
 import { addChannelCommands } from "./commands/channel.ts";
+import { addChatCommand } from "./commands/chat.ts";
 import { addClusterCommands } from "./commands/cluster.ts";
+import { addCompletionCommands } from "./commands/completion.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
+import { addLogsCommand } from "./commands/logs.ts";
 import { addMemoryCommands } from "./commands/memory.ts";
 import { addMessageCommands, addThreadCommands } from "./commands/message.ts";
 import { addNoteCommands } from "./commands/note.ts";
@@ -20,6 +23,7 @@ import { addServiceCommands } from "./commands/service.ts";
 import { addSessionCommands } from "./commands/session.ts";
 import { addHoldsCommand, addSettingsCommands } from "./commands/settings.ts";
 import { addSpeechCommands } from "./commands/speech.ts";
+import { addStatusCommand } from "./commands/status.ts";
 import { addClientCommands, addTokenCommands } from "./commands/token.ts";
 import { addTransferCommands } from "./commands/transfer.ts";
 import { addVaultCommands } from "./commands/vault.ts";
@@ -28,15 +32,23 @@ import { type Context, createContext } from "./context.ts";
 
 /** The commands by task, as `--help` and docs/commands.md show them. */
 const GROUPS: Record<string, ((program: Command, context: Context) => void)[]> = {
-  "Talk to agents": [addAskCommand, addOpenCommand, addApprovalCommands],
+  "Talk to agents": [addChatCommand, addAskCommand, addOpenCommand, addApprovalCommands],
   "Follow messages and threads": [addMessageCommands, addHoldsCommand, addThreadCommands, addChangeCommands],
   "Set up agents": [addAgentCommands, addSecretCommands, addJobCommands],
   "Connect chat apps and tools": [addChannelCommands, addSpeechCommands, addSessionCommands],
   "Notes and memory": [addMemoryCommands, addNoteCommands, addVaultCommands, addTransferCommands],
   "People and access": [addPersonCommands, addPasswordCommand, addTokenCommands, addClientCommands],
-  "Keep it running": [addServeCommand, addServiceCommands, addDoctorCommand, addSettingsCommands, addBackupCommands],
+  "Keep it running": [
+    addServeCommand,
+    addServiceCommands,
+    addStatusCommand,
+    addLogsCommand,
+    addDoctorCommand,
+    addSettingsCommands,
+    addBackupCommands,
+  ],
   "Run a cluster": [addWorkerCommand, addClusterCommands],
-  Help: [(program) => program.helpCommand("help [command]", "show the help of a command")],
+  Help: [addCompletionCommands, (program) => program.helpCommand("help [command]", "show the help of a command")],
 };
 
 /** All of `tandem`'s commands. Making it reads no environment and runs nothing. */

@@ -1,5 +1,5 @@
 import { capsOf } from "../core/caps.ts";
-import { messageOf } from "../core/errors.ts";
+import { hasCode, messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { QUIET } from "../core/log.ts";
 import { DEFAULT_SETTINGS } from "../core/settings.ts";
@@ -12,6 +12,7 @@ import { createSandboxing } from "../daemon/sandboxing.ts";
 import { makeDataDir, openCredentials, openDatabase, refuseBesideOlderDaemon } from "../daemon/state.ts";
 import { checkVersion } from "../daemon/upgrade.ts";
 import { readSettings } from "../db/settings.ts";
+import { listBackups } from "../operations/backup-files.ts";
 import { IN_POSTGRES, SOUND } from "../operations/database-health.ts";
 
 /** The doctor's checks while no daemon answers: whether one could start, or how the worker here is doing. */
@@ -31,9 +32,11 @@ export async function examineStopped(config: Config): Promise<Finding[]> {
     const storage = [config.databaseUrl ? IN_POSTGRES : SOUND];
     return [...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })), last];
   } catch (error) {
+    const [latest] = hasCode(error, "database_damaged") && !config.databaseUrl ? listBackups(config.dataDir) : [];
+    const remedy = latest && { kind: "restore" as const, file: latest.file, createdAt: latest.createdAt };
     return [
       ...(await examineSandbox(sandboxing)),
-      { check: "database", status: "fail", detail: messageOf(error) },
+      { check: "database", status: "fail", detail: messageOf(error), remedy },
       last,
     ];
   }

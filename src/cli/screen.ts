@@ -5,7 +5,7 @@ import { remark, write } from "./console.ts";
 /** A tool call or a question that waits for a person. */
 export type Request = Extract<TurnEvent, { kind: "approval" }>;
 
-type Answer = { decision: "allow" | "always" | "deny"; reason?: string } | { answer: string };
+export type Answer = { decision: "allow" | "always" | "deny"; reason?: string } | { answer: string };
 
 /** Where a turn is shown. */
 export interface Screen {

@@ -7,4 +7,15 @@ export interface Log {
   error: Write;
 }
 
+/** An entry's fields on one line, and an error by its message alone. */
+export function describeDetails(details: Record<string, unknown>): string {
+  const shown = (value: unknown) => {
+    const plain = typeof value === "object" && value && "stack" in value && "message" in value ? value.message : value;
+    return typeof plain === "string" && /^[\w./:@-]+$/.test(plain) ? plain : JSON.stringify(plain);
+  };
+  return Object.entries(details)
+    .map(([name, value]) => `${name}=${shown(value)}`)
+    .join(" ");
+}
+
 export const QUIET: Log = { info() {}, warn() {}, error() {} };

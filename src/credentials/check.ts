@@ -15,6 +15,7 @@ export async function checkCredential(credential: Credential | undefined, name?:
       status: "fail",
       detail: `There is no credential named ${called}, so messages are held.`,
       fix: `Run ${loginCommand(called)}.`,
+      remedy: name ? { kind: "login", name } : undefined,
     };
   }
   const { kind, secret, url } = credential;
@@ -39,6 +40,7 @@ export async function checkCredential(credential: Credential | undefined, name?:
         status: "fail",
         detail: `${server} refuses ${called} (${status}).`,
         fix: name ? `Replace it with ${loginCommand(name)}.` : "Check that you copied all of it, or make a new one.",
+        remedy: name ? { kind: "login", name, url } : undefined,
       };
     }
     return {

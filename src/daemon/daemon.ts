@@ -1,12 +1,13 @@
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import { getRequestListener } from "@hono/node-server";
-import { pino } from "pino";
+import { multistream, pino } from "pino";
 import type { Credential } from "../core/ports/gateway.ts";
 import { MIGRATIONS } from "../db/migrate.ts";
 import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
 import { examineNetwork } from "../network/network.ts";
+import { createLogFile } from "../operations/log-file.ts";
 import { isPreviewHost } from "../preview/addresses.ts";
 import type { Previews } from "../preview/previews.ts";
 import type { Config } from "./config.ts";
@@ -64,7 +65,7 @@ export async function startWorker(config: Config) {
 
 async function startWorking(config: Config, running: AsyncDisposableStack, url?: string) {
   removeOtherCopies(config.dataDir);
-  const log = pino({ level: config.logLevel, base: config.demo ? { demo: true } : undefined }, process.stderr);
+  const log = openLog(config);
   for (const { status, detail, fix } of examineNetwork()) if (status === "fail") log.error(`${detail} ${fix}`);
   const db = running.use(await openDatabase(config, { isThorough: true }));
   const deployment = running.use(await openDeployment(config, db, log));
@@ -74,6 +75,13 @@ async function startWorking(config: Config, running: AsyncDisposableStack, url?:
   await start();
   running.use(releaseMemoryWhenIdle(sandbox.isIdle));
   return { services, sandbox, deployment };
+}
+
+/** TANDEM_LOG is about stderr. The file has every level, for `tandem logs`. */
+function openLog({ dataDir, logLevel, demo }: Config) {
+  const toStderr = logLevel === "silent" ? [] : [{ level: logLevel, stream: process.stderr }];
+  const streams = multistream([{ level: "info", stream: createLogFile(dataDir) }, ...toStderr]);
+  return pino({ base: demo ? { demo: true } : undefined }, streams);
 }
 
 export async function startDemoModel(running: AsyncDisposableStack): Promise<Credential> {

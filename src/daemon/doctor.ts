@@ -78,8 +78,9 @@ async function examineCredentials(db: Db, credentials: Credentials): Promise<Fin
   // A credential that cannot be read is among the above.
   const inUse = await Promise.all(asked.map((one) => one.catch(ignoring("secret_unreadable"))));
   const byName = new Map(inUse.flatMap((one) => (one ? [[one.name, one.credential]] : [])));
-  return [
-    ...unreadable,
-    ...(await Promise.all([...byName].map(([name, credential]) => checkCredential(credential, name)))),
-  ];
+  const checked = await Promise.all([...byName].map(([name, credential]) => checkCredential(credential, name)));
+  // A new key for the default server must go on following TANDEM_MODEL_URL.
+  const { url: usual } = credentials.complete({ token: "" });
+  for (const { remedy } of checked) if (remedy?.kind === "login" && remedy.url === usual) remedy.url = undefined;
+  return [...unreadable, ...checked];
 }

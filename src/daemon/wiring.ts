@@ -34,6 +34,7 @@ import { createAgentServer } from "../mcp/agent-server.ts";
 import { createMemory } from "../memory/memory.ts";
 import { createRecall } from "../memory/recall.ts";
 import { createDiskUsage } from "../operations/disk-usage.ts";
+import { readLog } from "../operations/log-file.ts";
 import { createOperations } from "../operations/operations.ts";
 import { createOwnSetup } from "../own-setup/own-setup.ts";
 import { requirePerson } from "../people/people.ts";
@@ -349,6 +350,7 @@ export async function wire(
     preferences: createPreferences({ db, bus }),
     privateWorkspace,
     missingPrograms: sandboxing.sandbox.missing,
+    readLog: (query) => readLog(config.dataDir, query),
     checkVersion: () => checkVersion(program),
     async doctor() {
       const storage = await operations.findings(true);

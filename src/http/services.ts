@@ -30,6 +30,7 @@ import type { Removal } from "../membership/removal.ts";
 import type { Withdrawal } from "../membership/withdrawal.ts";
 import type { Memory } from "../memory/memory.ts";
 import type { DiskUse } from "../operations/disk-usage.ts";
+import type { LogPage, LogQuery } from "../operations/log-file.ts";
 import type { Operations } from "../operations/operations.ts";
 import type { SessionImporter } from "../own-setup/import-session.ts";
 import type { OwnSetup } from "../own-setup/own-setup.ts";
@@ -109,6 +110,7 @@ export interface Services {
   vaults: VaultRegistry;
   operations: Operations;
   diskUsage(): Promise<DiskUse[]>;
+  readLog(query: LogQuery): Promise<LogPage>;
   transfer: Transfer;
   parachute: Parachute;
   /** Resolves once every note written so far has been taken in. */

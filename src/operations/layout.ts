@@ -16,6 +16,11 @@ export const WRITABLE_HISTORY = "writable-folders.json";
 export const BACKUPS = "backups";
 export const SERVICE_VARIABLES = "service.env";
 export const SERVICE_LOG = "service.log";
+/** The daemon's latest log entries, and those before them. */
+export const LOG = "daemon.log";
+export const OLDER_LOG = "daemon.log.1";
+/** An empty file that says that the questions of a first start have been asked. */
+export const OFFERED = "setup-offered";
 /** The threads' own copies of repositories. */
 export const CHECKOUTS = "checkouts";
 /** Earlier versions of the files that agents can write, for undo. */
@@ -30,6 +35,9 @@ export const LOCAL = [
   BACKUPS,
   SERVICE_VARIABLES,
   SERVICE_LOG,
+  LOG,
+  OLDER_LOG,
+  OFFERED,
   PROGRAM,
   SCRATCH,
   SNAPSHOTS,

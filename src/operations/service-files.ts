@@ -17,6 +17,8 @@ export interface Manager {
   start: string[][];
   stop: string[][];
   status: string[];
+  /** Succeeds if the manager is there and takes this user's services. */
+  probe: string[];
   /** Whether `stop` returns before the service has gone. `status` then succeeds until it has, and `start` fails. */
   stopsLater?: boolean;
   /** How to read the log. */
@@ -53,6 +55,7 @@ WantedBy=default.target
     start: [systemctl("daemon-reload"), systemctl("enable", name), systemctl("restart", name)],
     stop: [systemctl("disable", "--now", name)],
     status: systemctl("status", "--no-pager", name),
+    probe: systemctl("show-environment"),
     log: `journalctl --user -u ${name}`,
     linger: ["loginctl", "--no-ask-password", "enable-linger"],
   };
@@ -80,6 +83,7 @@ export function launchd({ name, command, path, logFile }: Service, home: string,
     start: [["launchctl", "bootstrap", `gui/${uid}`, file]],
     stop: [["launchctl", "bootout", `gui/${uid}/${name}`]],
     status: ["launchctl", "print", `gui/${uid}/${name}`],
+    probe: ["launchctl", "print", `gui/${uid}`],
     stopsLater: true,
     log: `tail -f ${logFile}`,
   };

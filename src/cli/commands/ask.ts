@@ -14,7 +14,7 @@ import { createTurnPrinter } from "../turn-printer.ts";
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-interface ThreadOptions {
+export interface ThreadOptions {
   subject?: string;
   thread?: string;
   new?: boolean;
@@ -30,7 +30,13 @@ interface Options extends ThreadOptions {
   automated?: boolean;
 }
 
-const withThreadOptions = (command: Command) =>
+export const placeOf = (options: ThreadOptions) => ({
+  subject: options.subject,
+  threadId: options.thread,
+  newThread: options.new,
+});
+
+export const withThreadOptions = (command: Command) =>
   command
     .argument("<agent>", "an agent or a channel")
     .option("--subject <subject>", "the thread, for a multi-threaded agent")
@@ -82,9 +88,7 @@ async function draftOf(words: string[], { file: paths = [], ...options }: Option
   const parts = addsInput ? [words.slice(0, -1).join(" "), await readPipedText()] : [words.join(" ")];
   return {
     text: parts.filter(Boolean).join("\n\n"),
-    subject: options.subject,
-    threadId: options.thread,
-    newThread: options.new,
+    ...placeOf(options),
     automated: options.automated,
     files,
   };

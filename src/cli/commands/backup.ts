@@ -139,7 +139,7 @@ export async function saveDownload(archive: ReadableStream<Uint8Array>, file: st
   }
 }
 
-async function restore(config: Config, file: string, withKey: boolean): Promise<void> {
+export async function restore(config: Config, file: string, withKey: boolean): Promise<void> {
   const [{ restoreBackup }, { lockState, openCredentials, openDatabase }, { adaptToOneMachine, intoCluster }] =
     await Promise.all([
       import("../../operations/restore.ts"),

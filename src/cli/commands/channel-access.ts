@@ -31,6 +31,18 @@ async function remarkOnReach({ client }: Context, channel: string): Promise<void
   if (agents.length > 0) printReach(await client.call<ReachNotice>("POST", "/api/reach-previews", { agents }));
 }
 
+type PairOptions = { deny?: boolean; person?: string };
+
+export async function pair(context: Context, name: string, code: string, { deny, person }: PairOptions = {}) {
+  const { request, ...admitted } = await context.client.call<Admitted & { request: AccessRules["requests"][number] }>(
+    "POST",
+    path`/api/channels/${name}/pairings/${code}`,
+    { decision: deny ? "deny" : "allow", person },
+  );
+  print(`${deny ? "Denied" : "Paired"} ${request.name}, id ${request.id}.`);
+  await explainAdmission(context, name, admitted);
+}
+
 /** The commands that say who may write to a bot. */
 export function addAccessCommands(channel: Command, context: Context): void {
   const command = (name: string, description: string) =>
@@ -56,13 +68,7 @@ export function addAccessCommands(channel: Command, context: Context): void {
     .argument("<code>")
     .option("--deny", "drop the request instead")
     .option(...WHOSE)
-    .action(async (name: string, code: string, { deny, person }: { deny?: boolean; person?: string }) => {
-      const { request, ...admitted } = await context.client.call<
-        Admitted & { request: AccessRules["requests"][number] }
-      >("POST", path`/api/channels/${name}/pairings/${code}`, { decision: deny ? "deny" : "allow", person });
-      print(`${deny ? "Denied" : "Paired"} ${request.name}, id ${request.id}.`);
-      await explainAdmission(context, name, admitted);
-    });
+    .action((name: string, code: string, options: PairOptions) => pair(context, name, code, options));
 
   command("allow", "let a person or a group in, or change a group's rules")
     .argument("<id>", "as the channel's service gives it")

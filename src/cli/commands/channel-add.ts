@@ -14,7 +14,7 @@ import { printInvitation } from "./channel-access.ts";
 
 type Field = TransportForm["fields"][number];
 
-const FORMS = Object.entries(transports).map(formOf);
+export const FORMS = Object.entries(transports).map(formOf);
 const flagOf = (name: string) => `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 /** A flag for each field of any transport. A secret has none, since others can see a command's arguments. */
@@ -46,12 +46,17 @@ export function addAddCommand(channel: Command, context: Context): void {
       // A flag that `tandem` has too, such as --host, is parsed as that one.
       const given = Object.entries(adding.optsWithGlobals<Record<string, string>>());
       const own = given.filter(([key]) => adding.options.some((option) => option.attributeName() === key));
-      return add(context, name, Object.fromEntries(own));
+      return addChannel(context, name, Object.fromEntries(own));
     });
   for (const option of fieldOptions()) adding.addOption(option);
 }
 
-async function add(context: Context, name: string, { transport: asked, ...given }: Record<string, string | undefined>) {
+export async function addChannel(
+  context: Context,
+  name: string,
+  { transport: asked, ...given }: Record<string, string | undefined>,
+  askSecret = readSecret,
+) {
   const { call } = context.client;
   const list = async () => (await call<{ channels: ListedChannel[] }>("GET", "/api/channels")).channels;
   const channels = await list();
@@ -79,7 +84,7 @@ async function add(context: Context, name: string, { transport: asked, ...given 
   const isNew = old?.transport !== transport;
   if (isNew) printSteps(form);
   const needsSecrets = asked || !old?.hasSecrets || given.preset || ofKind("url").some(({ name }) => name in given);
-  const typed = needsSecrets ? await readSecrets(ofKind("secret")) : {};
+  const typed = needsSecrets ? await readSecrets(ofKind("secret"), askSecret) : {};
   const madeUp = ofKind("secret").filter(
     ({ name, isMadeUp }) => isMadeUp && !typed[name] && (isNew || !old?.hasSecrets),
   );
@@ -104,12 +109,12 @@ function printSteps({ steps = [] }: TransportForm): void {
 }
 
 /** Asks for each secret, or takes one a line from a pipe. */
-async function readSecrets(fields: Field[]) {
+async function readSecrets(fields: Field[], askSecret: typeof readSecret) {
   const lines = process.stdin.isTTY || fields.length === 0 ? undefined : (await readSecret("")).trim().split(/\r?\n/);
   const secrets: Record<string, string | undefined> = {};
   for (const [at, { name, label, hint, isMadeUp }] of fields.entries()) {
     const question = `${label}. ${hint}${isMadeUp ? " Leave it empty for a random one." : ""}`;
-    secrets[name] = (lines ? lines[at] : await readSecret(question)) || undefined;
+    secrets[name] = (lines ? lines[at] : await askSecret(question)) || undefined;
   }
   return secrets;
 }

@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
 import { TandemError } from "../../core/errors.ts";
 import { describeUse, type SecretUse } from "../../core/host-secret.ts";
-import { parse } from "../../core/parse.ts";
 import type { ListedSecret } from "../../core/secret.ts";
 import { path } from "../client.ts";
 import { print, printList, readSecret, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { UsageError } from "../exit-codes.ts";
+import { KEY_QUESTION, storeKey } from "../setup/key.ts";
 
 type Names = Record<string, string[]>;
 
@@ -30,9 +30,7 @@ export function addSecretCommands(program: Command, context: Context): void {
     .option("--url <url>", "an Anthropic-compatible server to use it with")
     .option("--kind <kind>", "api-key or oauth-token, if its prefix does not tell")
     .action(async ({ name, ...options }: { name: string; url?: string; kind?: string }) => {
-      const input = { ...options, token: await readSecret("Paste an API key, or a token from `claude setup-token`") };
-      if (context.hasToken || context.client.url()) await store(context, path`/api/credentials/claude/${name}`, input);
-      else await loginWhileStopped(context, name, input);
+      await storeKey(context, name, { ...options, token: await readSecret(KEY_QUESTION) });
       print(`Stored the credential ${name}, encrypted. \`tandem doctor\` tries it.`);
     });
 
@@ -155,18 +153,4 @@ async function remove({ client }: Context, route: string, body?: object): Promis
   if (!removed)
     throw new TandemError("not_found", "No such secret is stored. `tandem secret list` shows those there are.");
   print("Removed.");
-}
-
-async function loginWhileStopped(context: Context, name: string, input: object): Promise<void> {
-  const [{ CredentialInput }, { slug }, { openCredentials }] = await Promise.all([
-    import("../../credentials/credentials.ts"),
-    import("../../agents/fields.ts"),
-    import("../../daemon/state.ts"),
-  ]);
-  const checked = [parse(slug, name, "--name"), parse(CredentialInput, input, "The credential")] as const;
-  await context.withDatabase(async (db) => {
-    const { credentials } = await openCredentials(context.config, db);
-    await credentials.refuseFormerName("credential", checked[0]);
-    await credentials.save(...checked);
-  });
 }

@@ -5,10 +5,10 @@ import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import writeFileAtomic from "write-file-atomic";
-import { TandemError } from "../../core/errors.ts";
+import { messageOf, TandemError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Config } from "../../daemon/config.ts";
-import { findDaemon } from "../../daemon/daemon-file.ts";
+import { findDaemon, findWorker } from "../../daemon/daemon-file.ts";
 import { SERVICE_LOG, SERVICE_VARIABLES } from "../../operations/layout.ts";
 import { launchd, type Manager, systemd, variablesFile } from "../../operations/service-files.ts";
 import { print, remark } from "../console.ts";
@@ -39,20 +39,56 @@ export function addServiceCommands(program: Command, context: Context): void {
   service
     .command("uninstall")
     .description("stop the service and remove it. The data stays")
-    .action(async () => {
-      const manager = installed(context.config);
-      const { file } = manager;
-      const failure = await stop(manager);
-      if (failure) remark(`warning: ${failure}`);
-      for (const path of [file, join(context.config.dataDir, SERVICE_VARIABLES)]) rmSync(path, { force: true });
-      print(`Removed ${file}.`);
-    });
+    .action(() => uninstall(context.config));
+}
+
+async function uninstall(config: Config): Promise<void> {
+  const manager = installed(config);
+  const { file } = manager;
+  const failure = await stop(manager);
+  if (failure) remark(`warning: ${failure}`);
+  for (const path of [file, join(config.dataDir, SERVICE_VARIABLES)]) rmSync(path, { force: true });
+  print(`Removed ${file}.`);
+}
+
+/** Whether a service manager answers here, and has no Tandem yet, which might be another folder's. */
+export function canInstallService(config: Config): boolean {
+  const { file, probe } = managerFor(config);
+  return !existsSync(file) && runAll([probe]) === undefined;
+}
+
+/** Installs and starts the service, or else says why not and leaves nothing of it. */
+export async function tryService(config: Config): Promise<boolean> {
+  try {
+    await install(config, { start: true });
+    return true;
+  } catch (error) {
+    remark(`tandem: ${messageOf(error)}`);
+    if (existsSync(managerFor(config).file)) await uninstall(config);
+    return false;
+  }
+}
+
+/** A daemon that was started by hand is none of the service's business, even if one is installed. */
+export function serviceState(config: Config): "none" | "running" | "stopped" {
+  const manager = managerFor(config);
+  if (!existsSync(manager.file) || !existsSync(join(config.dataDir, SERVICE_VARIABLES))) return "none";
+  if (!findDaemon(config) && !findWorker(config)) return "stopped";
+  return runAll([manager.status]) ? "none" : "running";
+}
+
+/** Starts the service anew, with the variables that it was installed with. */
+export async function restartService(config: Config): Promise<void> {
+  const manager = installed(config);
+  const before = findDaemon(config) ?? findWorker(config);
+  await stop(manager);
+  await startUp(manager, config, before?.pid);
 }
 
 async function install(config: Config, { worker, start }: { worker?: boolean; start: boolean }): Promise<void> {
   const manager = managerFor(config, worker ? "worker" : "serve");
   const isUpdate = existsSync(manager.file);
-  const before = findDaemon(config);
+  const before = findDaemon(config) ?? findWorker(config);
   if (start && before && !isUpdate) {
     throw new TandemError("already_running", `Tandem is running (process ${before.pid}). Stop it, and install again.`);
   }
@@ -62,18 +98,23 @@ async function install(config: Config, { worker, start }: { worker?: boolean; st
   mkdirSync(dirname(manager.file), { recursive: true });
   writeFileAtomic.sync(manager.file, manager.content);
   print(`Wrote ${manager.file}.`);
-  const byHand = manager.start.map((words) => words.join(" ")).join(" && ");
-  if (!start) return print(`To start it: ${byHand}`);
-
+  if (!start) return print(`To start it: ${byHand(manager)}`);
   if (isUpdate) await stop(manager);
+  await startUp(manager, config, before?.pid);
+}
+
+const byHand = ({ start }: Manager) => start.map((words) => words.join(" ")).join(" && ");
+
+async function startUp(manager: Manager, config: Config, formerPid?: number): Promise<void> {
   const failure = runAll(manager.start);
-  if (failure) throw new TandemError("not_running", `${failure} From a login of your own, run: ${byHand}`);
+  if (failure) throw new TandemError("not_running", `${failure} From a login of your own, run: ${byHand(manager)}`);
   if (manager.linger && runAll([manager.linger])) {
     remark("warning: it stops when you log out. To keep it running: sudo loginctl enable-linger $USER");
   }
-  const url = await started(config, before?.pid);
-  if (!url) throw new TandemError("not_running", `The service has not come up. Its log has the cause: ${manager.log}`);
-  print(`Tandem is running on ${url}. Its log: ${manager.log}`);
+  const where = await started(config, formerPid);
+  if (!where)
+    throw new TandemError("not_running", `The service has not come up. Its log has the cause: ${manager.log}`);
+  print(`Tandem is running ${where}. Its log: ${manager.log}`);
 }
 
 /** Resolves when the service has gone. Says why if it has not. */
@@ -90,7 +131,8 @@ async function stop({ stop, status, stopsLater }: Manager): Promise<string | und
 async function started(config: Config, formerPid?: number): Promise<string | undefined> {
   for (const giveUpAt = Date.now() + START_WAIT_MS; Date.now() < giveUpAt; await sleep(100)) {
     const daemon = findDaemon(config);
-    if (daemon && daemon.pid !== formerPid) return daemon.url;
+    if (daemon && daemon.pid !== formerPid) return `on ${daemon.url}`;
+    if ((findWorker(config)?.pid ?? formerPid) !== formerPid) return "as a worker";
   }
   return undefined;
 }

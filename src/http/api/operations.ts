@@ -3,11 +3,16 @@ import { Finding } from "../../core/finding.ts";
 import { NodeLoad } from "../../core/ports/cluster.ts";
 import { Passphrase, StoredBackup } from "../../operations/backup-files.ts";
 import { DiskUse } from "../../operations/disk-usage.ts";
+import { LogPage, LogQuery } from "../../operations/log-file.ts";
 import { archiveDownload } from "../download.ts";
 import { type Route, route } from "../route.ts";
 import type { Uses } from "../services.ts";
 
-export function operationRoutes({ operations, diskUsage }: Uses<"operations" | "diskUsage">): Route[] {
+export function operationRoutes({
+  operations,
+  diskUsage,
+  readLog,
+}: Uses<"operations" | "diskUsage" | "readLog">): Route[] {
   return [
     route("GET /metrics", {
       summary: "Get figures for Prometheus",
@@ -22,6 +27,12 @@ export function operationRoutes({ operations, diskUsage }: Uses<"operations" | "
       summary: "List what takes the disk's space, the largest first",
       answer: z.object({ usage: z.array(DiskUse) }),
       handle: async () => ({ usage: await diskUsage() }),
+    }),
+    route("GET /api/logs", {
+      summary: "List the latest entries of this node's log",
+      query: LogQuery,
+      answer: LogPage,
+      handle: ({ query }) => readLog(query),
     }),
     route("GET /api/backup", {
       summary: "Download a backup for `tandem restore`. It does not hold the secret key",

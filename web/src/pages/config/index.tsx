@@ -5,6 +5,7 @@ import { Clients } from "./clients.tsx";
 import { Credentials } from "./credentials.tsx";
 import { Disk } from "./disk.tsx";
 import { Doctor } from "./doctor.tsx";
+import { Log } from "./log.tsx";
 import { Original } from "./original.tsx";
 import { Phone } from "./phone.tsx";
 import { Prices } from "./prices.tsx";
@@ -40,6 +41,7 @@ export function ConfigPage() {
       <Upkeep />
       <Disk />
       <Doctor />
+      <Log />
     </Page>
   );
 }

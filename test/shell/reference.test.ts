@@ -1,8 +1,8 @@
 import type { Argument, Command, Option } from "commander";
 import { expect, test } from "vitest";
-import { createProgram } from "../src/cli/command-tree.ts";
+import { createProgram } from "../../src/cli/command-tree.ts";
 
-const REGENERATE = "npm run test:file -- test/command-reference.test.ts --update";
+const REGENERATE = "npm run test:file -- test/shell/reference.test.ts --update";
 
 const INTRODUCTION = `<!-- Generated from src/cli. To write it again: ${REGENERATE} -->
 
@@ -65,6 +65,6 @@ function reference(program: Command): string {
 
 test("docs/commands.md has every command and option as they are", async () => {
   await expect(reference(createProgram()), `It is stale. Run: ${REGENERATE}`).toMatchFileSnapshot(
-    "../docs/commands.md",
+    "../../docs/commands.md",
   );
 });
