@@ -1,15 +1,14 @@
-import { ECDH } from "node:crypto";
+import { createECDH, ECDH } from "node:crypto";
 import { z } from "zod";
 import { TandemError } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { PushNews } from "../core/push-news.ts";
 import { type Db, type Row, transact } from "../db/database.ts";
-import { readMark, saveMark } from "../db/settings.ts";
+import type { Secrets } from "../db/secrets.ts";
 
 /** Those of Chrome, Firefox, Safari and Edge. A browser names the address, so any other could aim the daemon anywhere. */
 const PUSH_SERVICES =
   /^https:\/\/((fcm|android)\.googleapis\.com|jmt17\.google\.com|[\w.-]+\.(push\.services\.mozilla\.com|push\.apple\.com|notify\.windows\.com))$/;
-const KEYS = "push-keys";
 const TIMEOUT_MS = 10_000;
 /** Whom a push service may write to. Apple refuses a local address here. */
 const NO_CONTACT = "mailto:tandem@example.com";
@@ -41,6 +40,7 @@ export type Pushed = "taken" | "refused" | "down";
 
 interface PushDeps {
   db: Db;
+  secrets: Pick<Secrets, "derive">;
   log: Log;
   publicUrl?: URL;
   /** A push service of the owner's own. */
@@ -50,17 +50,15 @@ interface PushDeps {
 export type Push = ReturnType<typeof createPush>;
 
 /** Web Push to signed-in browsers. The service in between carries only what is encrypted for the browser. */
-export function createPush({ db, log, publicUrl, pushUrl }: PushDeps) {
+export function createPush({ db, secrets, log, publicUrl, pushUrl }: PushDeps) {
   const library = () => import("web-push");
   const isPushService = ({ origin }: URL) => PUSH_SERVICES.test(origin) || origin === URL.parse(pushUrl ?? "")?.origin;
 
-  /** Made once, since other keys would orphan every subscription. */
-  async function vapidKeys(): Promise<{ publicKey: string; privateKey: string }> {
-    const stored = await readMark(db, KEYS);
-    if (stored) return JSON.parse(stored);
-    const made = JSON.stringify((await library()).generateVAPIDKeys());
-    await transact(db, async (tx) => (await readMark(tx, KEYS)) ?? saveMark(tx, KEYS, made));
-    return vapidKeys();
+  /** They follow from the secret key, so that a backup alone lets nobody push to a phone. */
+  function vapidKeys(): { publicKey: string; privateKey: string } {
+    const [curve, secret] = [createECDH("prime256v1"), secrets.derive("web push")];
+    curve.setPrivateKey(secret);
+    return { publicKey: curve.getPublicKey("base64url"), privateKey: secret.toString("base64url") };
   }
 
   async function sendOne(
@@ -76,7 +74,7 @@ export function createPush({ db, log, publicUrl, pushUrl }: PushDeps) {
       { endpoint, keys: JSON.parse(keys_json) },
       JSON.stringify(news),
       {
-        vapidDetails: { subject, ...(await vapidKeys()) },
+        vapidDetails: { subject, ...vapidKeys() },
         TTL: Math.max(0, Math.round((until.getTime() - Date.now()) / 1000)),
         urgency: "high",
       },
@@ -95,7 +93,7 @@ export function createPush({ db, log, publicUrl, pushUrl }: PushDeps) {
   }
 
   return {
-    publicKey: async () => (await vapidKeys()).publicKey,
+    publicKey: async () => vapidKeys().publicKey,
 
     async subscribe(signInId: string, person: string, { endpoint, keys }: z.infer<typeof Subscription>): Promise<void> {
       const url = new URL(endpoint);

@@ -90,7 +90,7 @@ export async function wire(
   const { caughtUp } = follower;
   const { secretKey, secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
   const speech = createSpeech({ db, secrets });
-  const push = createPush({ db, log, publicUrl: config.publicUrl, pushUrl: config.pushUrl });
+  const push = createPush({ db, secrets, log, publicUrl: config.publicUrl, pushUrl: config.pushUrl });
   const access = wireAuth(config, { db, secrets, log });
   const { revocations } = access;
   const vaults = createVaults({
