@@ -163,7 +163,7 @@ slowTest(
       transport: "webhook",
       config: { agent: "assistant", secret },
     });
-    await tandem.api("POST", "/hooks/ci", { build: "red" }, secret);
+    await tandem.api("POST", "/hooks/ci/", { build: "red" }, secret);
     await poll(() => phone.pushes).toMatchObject([{ path: expect.stringMatching(/^chat\/ci/) }]);
 
     const waiting = async () => (await app("GET", "/api/approvals")).approvals;

@@ -134,3 +134,13 @@ slowTest("a proxy that refuses, or cannot be used, is named as the cause, withou
     expect(stdout + stderr).not.toMatch(/wrong-word|p%40ss/);
   }
 });
+
+slowTest("a model on plain HTTP is asked for by its whole URL, by the key check and by a turn", async () => {
+  using proxy = await startCompanyProxy();
+  await using model = await startModel();
+  const TANDEM_MODEL_URL = proxy.publish("model", "http")(model.url);
+  await using tandem = await startTandem({ env: { HTTP_PROXY: proxy.env.HTTP_PROXY, TANDEM_MODEL_URL } });
+  expect((await tandem.cli(["doctor"])).stdout).toContain(`${TANDEM_MODEL_URL} accepts`);
+  expect(await tandem.ask("assistant", "hello")).toBe("echo: hello");
+  expect(new Set(proxy.asked)).toEqual(new Set(["POST model.outside.test"]));
+});

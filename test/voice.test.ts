@@ -80,12 +80,22 @@ slowTest("a voice note answers a question", async () => {
   await tandem.api("POST", SPEECH, speech.config);
   const { bot, owner } = await addBot({ tandem, telegram });
   const options = ["Tea", "Coffee"].map((label) => ({ label, description: label }));
-  owner.write(
-    `TOOL AskUserQuestion ${JSON.stringify({ questions: [{ question: "Which?", header: "Drink", options, multiSelect: false }] })}`,
-  );
+  const ASK = `TOOL AskUserQuestion ${JSON.stringify({ questions: [{ question: "Which?", header: "Drink", options, multiSelect: false }] })}`;
+  owner.write(ASK);
   await arrival(owner, /Which\?/);
   owner.write({ voice: bot.file("just water") });
   await shows(owner, expect.stringContaining("Which?"), expect.stringMatching(/^result: .*just water/));
+
+  // With another file it is a message of its own, since an answer could not carry that.
+  await tandem.send("assistant", ASK);
+  await poll(async () => (await tandem.api("GET", "/api/approvals")).approvals).toHaveLength(1);
+  const { files } = spoken("see the list");
+  const id = await tandem.send("assistant", { text: "", files: [...files, { name: "list.txt", base64: btoa("tea") }] });
+  await poll(async () => (await tandem.api("GET", `/api/messages/${id}`)).message.text).toContain("see the list");
+  const [question] = (await tandem.api("GET", "/api/approvals")).approvals;
+  await tandem.send("assistant", `/deny ${question.id}`);
+  expect((await tandem.outcome(id)).replies[0].text).toContain("see the list");
+  expect(tandem.model.calls.at(-1).json).toContain("list.txt");
 });
 
 slowTest("real speech recognition hears a recording from a chat", async () => {

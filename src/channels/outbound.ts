@@ -207,15 +207,15 @@ async function requestOf(db: Db, notice: Row<"messages">): Promise<Outgoing["req
   const approval = await db
     .selectFrom("approvals")
     .leftJoin("relays", "relays.approval_id", "approvals.id")
-    .select(["tool", "input_json", "request_id", "always_json"])
+    .select(["tool", "input_json", "request_id", "always_json", "expires_at"])
     .where((row) => row.and({ id, state: "pending" }))
     .executeTakeFirst();
   if (!approval) return undefined;
-  const { tool, request_id } = approval;
+  const { tool, request_id, expires_at: expiresAt } = approval;
   const input = JSON.parse(approval.input_json);
   if (request_id !== null)
-    return { id, kind: "relay", options: [], relayed: { ...input, request_id, tool_name: tool } };
+    return { id, expiresAt, kind: "relay", options: [], relayed: { ...input, request_id, tool_name: tool } };
   return tool === QUESTION_TOOL
-    ? { id, kind: "question", options: optionsOf(input) }
-    : { id, kind: "tool", options: [], onlyOnce: approval.always_json === null };
+    ? { id, expiresAt, kind: "question", options: optionsOf(input) }
+    : { id, expiresAt, kind: "tool", options: [], onlyOnce: approval.always_json === null };
 }

@@ -77,7 +77,7 @@ const AREAS = [
   parachuteRoutes,
 ];
 
-const HOOK = new RegExp(`^(${PREFIX})?/hooks/[\\w-]+$`);
+const HOOK = new RegExp(`^(${PREFIX})?/hooks/[\\w-]+/?$`);
 const HEALTH = ["/health", `${PREFIX}/health`];
 
 /** The whole HTTP API, as a function from request to response. */

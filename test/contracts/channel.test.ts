@@ -164,7 +164,13 @@ describe.concurrent.each(servicesBut("webhook"))("a channel on %s", (kind, creat
     const channel = await rig.runtime.find("test");
     const words = { id: "m1", text: "scout wants to use Bash. Answer /allow abcdefg", files: [] };
     const relayed = { request_id: "abcde", tool_name: "Bash", description: "", input_preview: "" };
-    for (const message of [words, { ...words, request: { id: "abcdefg", kind: "relay", options: [], relayed } }]) {
+    for (const message of [
+      words,
+      {
+        ...words,
+        request: { id: "abcdefg", kind: "relay", options: [], relayed, expiresAt: new Date().toISOString() },
+      },
+    ]) {
       const [part] = channel.split?.(message) ?? [message.text];
       await channel.send(service.owner, part, { message, isFirst: true, isLast: true });
     }

@@ -137,6 +137,7 @@ test("by mail, an owner is answered in the thread, allows a command, and answers
     cc: mail.STRANGER,
   });
   const asked = await next(/wants to use Bash/);
+  expect(asked.text).toMatch(/This lapses at \d+ \w+ \d{4}, \d\d:\d\d UTC/);
   await mailbox.reply(asked, `${/\/allow \w+/.exec(asked.text)}\n\nSent from my phone`);
   await poll(mailbox.texts).toContain("result: done");
   await mailbox.reply(mailbox.sent.at(-1), QUESTION);

@@ -185,6 +185,8 @@ export interface Outgoing {
     id: string;
     kind: "tool" | "question" | "relay";
     options: string[];
+    /** When it lapses unanswered. */
+    expiresAt: string;
     relayed?: PermissionRequest;
     /** A tool call that cannot be allowed for good. */
     onlyOnce?: boolean;

@@ -6,7 +6,7 @@ import {
   isRefusedCall,
   type Outgoing,
 } from "../../core/ports/channel.ts";
-import { oneLine } from "../../core/text.ts";
+import { localTime, oneLine } from "../../core/text.ts";
 import { markdownOf, REPEAT, unsentFile } from "../common/words.ts";
 import type { MailConfig } from "./config.ts";
 import { ourMessageId, topicOf } from "./head.ts";
@@ -42,7 +42,9 @@ export function createSender(smtp: string, config: MailConfig, host: ChannelHost
       const [to = "", topic = topicOf(key)] = chat.split(":");
       const thread = await threadOf(chat, message);
       const { attachments, remarks } = filesOf(message, withoutFiles);
-      const text = [markdownOf(message), ...remarks, isRepeat && REPEAT].filter(Boolean).join("\n\n");
+      // A mail is often read hours later, and has no button that could be taken away.
+      const deadline = message.request && `This lapses at ${localTime(new Date(message.request.expiresAt))}.`;
+      const text = [markdownOf(message), deadline, ...remarks, isRepeat && REPEAT].filter(Boolean).join("\n\n");
       const messageId = ourMessageId(key, topic, address);
       await server.send({
         // No model chooses this name, so it tells a request from words that look like one.
