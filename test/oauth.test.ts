@@ -248,12 +248,34 @@ describe("registration", () => {
     ["[]", "invalid_client_metadata"],
     ["{}", "invalid_redirect_uri"],
     ['{"redirect_uris": ["http://example.com/back"]}', "invalid_redirect_uri"],
-    ['{"redirect_uris": ["javascript:alert(1)"]}', "invalid_redirect_uri"],
+    ...[
+      ...[
+        "javascript:alert(1)",
+        " JavaScript://a/%0aalert(1)",
+        "java\tscript:alert(1)",
+        "vbscript:x",
+        "data:text/html,x",
+      ],
+      ...["file:///etc/passwd", "blob:https://example.com/x", "about:blank", "view-source:https://example.com"],
+      ...["ws://example.com/", "smb://example.com/x", "intent://x", "ms-msdt:/id", "search-ms:query=x", "no scheme"],
+      ...["chrome://settings", "chrome-extension://x/", "microsoft-edge:https://example.com", "web+x://y"],
+    ].map((uri) => [JSON.stringify({ redirect_uris: [uri] }), "invalid_redirect_uri"]),
     ['{"redirect_uris": ["https://example.com/#back"]}', "invalid_redirect_uri"],
   ])("of %s is refused", async (body, error) => {
     const refused = await register(body);
     expect([refused.status, (await refused.json()).error]).toEqual([400, error]);
   });
+
+  test.each(["cursor://anysphere.cursor-mcp/oauth/callback", "com.example.app:/back"])(
+    "takes a native app's %s, and sends the code there",
+    async (redirect_uri) => {
+      const client = await registerClient(tandem, { redirect_uris: [redirect_uri] });
+      const back = await consent(tandem, client.authorizeUrl(VAULT, { redirect_uri }));
+      expect(back.href.split("?")[0]).toBe(redirect_uri);
+      const { body } = await client.exchange(back.searchParams.get("code"), { redirect_uri });
+      expect(await statusAt(VAULT, body.access_token)).toBe(200);
+    },
+  );
 
   test("fetches no address that a client names", async () => {
     using bait = await startProxy(() => "", "/none");

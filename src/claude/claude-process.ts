@@ -10,12 +10,13 @@ import type { TurnRequest, Verdict } from "../core/ports/turn.ts";
 import type { Workspace, Workspaces } from "../core/ports/workspace.ts";
 import type { ProjectTools } from "../core/project-tools.ts";
 import { wordReason } from "../core/reasons.ts";
-import { QUESTION_TOOL } from "../core/tools.ts";
+import { QUESTION_TOOL, TOOL_SERVER } from "../core/tools.ts";
 import { type AnswerRecorder, createAnswerRecorder } from "./answer-recorder.ts";
 import { isAskedByRule } from "./asked-by-rule.ts";
 import type { ContentBlock } from "./content.ts";
 import { hasFailed, wasInterrupted } from "./failure.ts";
 import type { Folders } from "./folders.ts";
+import { type McpServerWatch, watchMcpServers } from "./mcp-servers.ts";
 import { createTranslator, type Output, readOutput } from "./output.ts";
 import { createWatchdog, type Watchdog } from "./pool/watchdog.ts";
 import { protectScripts } from "./start/extensions.ts";
@@ -71,7 +72,9 @@ export interface ClaudeProcess {
   frozen?: string;
   /** Whether it has background tasks or web servers, for whose sake it is kept. */
   hasBackground: boolean;
-  /** Whether an MCP server failed to connect. The CLI tries only at its start. */
+  /** Absent if it has no MCP servers but Tandem's own. */
+  mcpServers?: McpServerWatch;
+  /** Whether Tandem's own tools or a plugin failed to load. The CLI tries only at its start. */
   lacksTools: boolean;
   /** Set once the process has gone. */
   exitReason?: string;
@@ -80,7 +83,7 @@ export interface ClaudeProcess {
   diedAtStart: boolean;
   write(line: object): void;
   /** Sends a control request, and gives its answer. Undefined if none comes. */
-  ask(subtype: string): Promise<unknown>;
+  ask(subtype: string, fields?: object): Promise<unknown>;
   /** Sends a user message, with further fields for its line. */
   say(content: ContentBlock[] | string, fields: object): void;
   readFile: SandboxProcess["readFile"];
@@ -127,16 +130,19 @@ export async function startClaudeProcess(
   const copy = workspace.protection.workspaceCopy;
   const rules = copy ? { ...ownersRules, project: deps.readProjectTools(request.agent, copy) } : ownersRules;
   const leftOut: string[] = [];
+  const mcpServers = watchMcpServers();
+  let hasOtherServers = false;
   const child = await deps.sandbox.start({
     confinement: request.agent,
     isAgents: true,
     protection: protectScripts(workspace.protection, rules.project),
     folders,
-    gateway: followLatest(() => claude ?? { request }),
+    gateway: { ...followLatest(() => claude ?? { request }), onServerFault: mcpServers.onFault },
     program: await deps.program(),
     async launch(inside) {
-      const { warnings, ...launch } = await prepareLaunch({ ...request, rules }, folders, inside);
+      const { warnings, servers, ...launch } = await prepareLaunch({ ...request, rules }, folders, inside);
       leftOut.push(...warnings);
+      hasOtherServers = servers.some((name) => name !== TOOL_SERVER);
       return launch;
     },
   });
@@ -148,12 +154,12 @@ export async function startClaudeProcess(
   const owned = cleanUp.move();
   const write = (line: object) => void child.stdin.write(`${JSON.stringify(line)}\n`);
   const asked = new Map<string, (response?: unknown) => void>();
-  async function ask(subtype: string): Promise<unknown> {
+  async function ask(subtype: string, fields?: object): Promise<unknown> {
     const [request_id, { promise, resolve }] = [randomUUID(), Promise.withResolvers()];
     asked.set(request_id, resolve);
     claude?.watchdog.start();
     using _deadline = setTimeout(resolve, ANSWER_MS);
-    write({ type: "control_request", request_id, request: { subtype } });
+    write({ type: "control_request", request_id, request: { subtype, ...fields } });
     return await Promise.race([promise, gone]).finally(() => asked.delete(request_id));
   }
   let disposed: Promise<void> | undefined;
@@ -187,6 +193,7 @@ export async function startClaudeProcess(
       },
     }),
     hasBackground: false,
+    mcpServers: hasOtherServers ? mcpServers : undefined,
     lacksTools: false,
     diedAtStart: false,
     write,

@@ -8,6 +8,9 @@ import { clip } from "../core/text.ts";
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const NEWLINE = 0x0a;
 
+import { TOOL_SERVER } from "../core/tools.ts";
+import { WORKING } from "./mcp-servers.ts";
+
 const PREVIEW_LENGTH = 2000;
 
 const Part = z.object({ type: z.string(), text: z.string().optional() });
@@ -174,14 +177,13 @@ function fromSystem(output: Extract<Output, { type: "system" }>): ClaudeEvent[] 
   const warning = (text: string): ClaudeEvent => ({ kind: "warning", text: clip(text, PREVIEW_LENGTH) });
   switch (output.subtype) {
     case "init": {
-      const dead = output.mcp_servers?.filter(({ status }) => status !== "connected" && status !== "pending") ?? [];
+      // The others are looked at before each turn, with their causes.
+      const own = output.mcp_servers?.find(({ name }) => name === TOOL_SERVER)?.status ?? "connected";
       return [
         { kind: "init", sessionId: output.session_id ?? "" },
-        ...dead.map(({ name, status }) =>
-          warning(
-            `MCP server ${name} is not available (${status}), so its tools are missing. Check its entry in otherMcps, .mcp.json or its plugin.`,
-          ),
-        ),
+        ...(WORKING.includes(own)
+          ? []
+          : [warning("Tandem's own tools did not connect, so they are missing. The next turn tries again.")]),
         ...output.mcp_server_errors.map(({ message }) => warning(message)),
         ...output.plugin_errors.map(({ message }) => warning(`A plugin has not loaded in full: ${message}`)),
       ];

@@ -5,7 +5,7 @@ import type { TurnFailure, TurnInput, TurnOutcome, TurnRequest, TurnRunner } fro
 import { describeMissing } from "../core/project-tools.ts";
 import { quoted } from "../core/text.ts";
 import { createPool, isAtCheckpoint, type PoolDeps, type PoolUser } from "./pool/pool.ts";
-import { type Controls, driveTurn } from "./turn.ts";
+import { type Controls, driveTurn, unlessAborted } from "./turn.ts";
 
 const failed = (failure: TurnFailure): TurnOutcome => ({ answers: [], failure, usedTools: false });
 
@@ -40,13 +40,17 @@ export function createRunner(deps: PoolDeps): TurnRunner {
     let ending = { keepWarm: false, usedTools: true };
     try {
       deps.folders.requireWritable();
+      const warm = pool.processOf(request.threadId);
       const claude = await pool.acquire({ ...request, interrupted: controls.interrupted }, { user });
       if (!claude) return failed({ kind: "session-missing" });
       await recorder.begin(claude.workspace.writable);
       if (request.input.kind === "message") {
+        const checked = claude.mcpServers?.check(claude.ask, { isNew: claude !== warm });
+        const servers = checked && (await unlessAborted(checked, controls.interrupted));
+        for (const text of servers?.missing ?? []) request.onEvent({ kind: "warning", text });
         const remarks = claude.workspace.takeRemarks?.() ?? [];
         for (const { text, key } of remarks) request.onNotice?.(text, key);
-        const said = [claude.setupFault ?? [], remarks.map(({ text }) => text)].flat();
+        const said = [claude.setupFault ?? [], remarks.map(({ text }) => text), servers?.news ?? []].flat();
         const preface = [request.input.preface, ...said.map((text) => `Tandem says: ${quoted(text)}`)].join("\n");
         request.input = { ...request.input, preface };
         claude.setupFault = undefined;

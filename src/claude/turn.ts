@@ -39,7 +39,8 @@ async function contentOf(input: TurnInput, claude: ClaudeProcess, { agent }: Tur
   return { content: await composeContent({ ...input, text }, claude.inbox), isCommand };
 }
 
-const whenAborted = (signal: AbortSignal) => once(signal, "abort").then(() => undefined);
+export const unlessAborted = <Result>(work: Promise<Result>, signal: AbortSignal) =>
+  Promise.race([work, signal.aborted ? undefined : once(signal, "abort").then(() => undefined)]);
 
 /** How the caller reaches a turn, also before its process has started. */
 export interface Controls {
@@ -58,7 +59,7 @@ export async function driveTurn(
   controls: Controls,
 ): Promise<TurnOutcome & { clean: boolean }> {
   const { tasks, recorder } = claude;
-  const content = await Promise.race([contentOf(request.input, claude, request), whenAborted(controls.interrupted)]);
+  const content = await unlessAborted(contentOf(request.input, claude, request), controls.interrupted);
   if (!content || controls.interrupted.aborted)
     return { answers: [], failure: { kind: "interrupted" }, usedTools: false, clean: false };
 

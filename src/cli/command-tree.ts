@@ -12,6 +12,7 @@ import { addCompletionCommands } from "./commands/completion.ts";
 import { addDoctorCommand } from "./commands/doctor.ts";
 import { addJobCommands } from "./commands/job.ts";
 import { addLogsCommand } from "./commands/logs.ts";
+import { addMcpCommands } from "./commands/mcp.ts";
 import { addMemoryCommands } from "./commands/memory.ts";
 import { addMessageCommands, addThreadCommands } from "./commands/message.ts";
 import { addNoteCommands } from "./commands/note.ts";
@@ -34,7 +35,7 @@ import { type Context, createContext } from "./context.ts";
 const GROUPS: Record<string, ((program: Command, context: Context) => void)[]> = {
   "Talk to agents": [addChatCommand, addAskCommand, addOpenCommand, addApprovalCommands],
   "Follow messages and threads": [addMessageCommands, addHoldsCommand, addThreadCommands, addChangeCommands],
-  "Set up agents": [addAgentCommands, addSecretCommands, addJobCommands],
+  "Set up agents": [addAgentCommands, addSecretCommands, addMcpCommands, addJobCommands],
   "Connect chat apps and tools": [addChannelCommands, addSpeechCommands, addSessionCommands],
   "Notes and memory": [addMemoryCommands, addNoteCommands, addVaultCommands, addTransferCommands],
   "People and access": [addPersonCommands, addPasswordCommand, addTokenCommands, addClientCommands],

@@ -2,7 +2,7 @@ import { hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { TandemError } from "./errors.ts";
 
-const Kind = z.enum(["credential", "env", "mcp", "vault", "channel", "speech"]);
+const Kind = z.enum(["credential", "env", "mcp", "mcp-sign-in", "vault", "channel", "speech"]);
 
 /** Where a secret is filed. `scope` is an agent's name, or empty for all agents. */
 export interface SecretKey {
@@ -59,6 +59,8 @@ function wordsFor({ kind, scope: agent, name }: SecretKey): [what: string, comma
       return [`The variable ${name}${agent && ` of ${agent}`}`, `secret set ${name}${agent && ` --agent ${agent}`}`];
     case "mcp":
       return [`${agent}'s token for the MCP server ${name}`, `secret set-mcp ${agent} ${name}`];
+    case "mcp-sign-in":
+      return [`${agent}'s sign-in to the MCP server ${name}`, `mcp login ${agent} ${name}`];
     case "vault":
       return [`The token of the vault ${name}`, `vault token ${name}`];
     case "channel":

@@ -6,8 +6,8 @@ import { describeRename } from "../core/belongings.ts";
 import { branchOf } from "../core/checkout.ts";
 import { TandemError } from "../core/errors.ts";
 import { type HostSecret, placeholderOf, type SecretUse } from "../core/host-secret.ts";
-import type { Credential, GatewayServices } from "../core/ports/gateway.ts";
-import type { Minter } from "../core/ports/hub.ts";
+import type { Bearer, Credential, GatewayServices } from "../core/ports/gateway.ts";
+import type { HubGrant } from "../core/ports/hub.ts";
 import { agentIn, EVERY_AGENT, OPERATOR, readable, type SecretKey, UnreadableSecret } from "../core/secret.ts";
 import { type Db, type Tx, transact } from "../db/database.ts";
 import { listSecrets, removeSecrets, type Secrets } from "../db/secrets.ts";
@@ -50,14 +50,23 @@ export interface CredentialsDeps {
   modelUrl: string;
   /** Used in place of every credential, so that a demo can never reach a real model. */
   override?: Credential;
-  /** For an MCP server that has a scope and no stored token. */
-  minter?: Minter;
+  bearerOf(server: McpAccess): Bearer;
+}
+
+/** One of an agent's remote MCP servers, and what it has in place of a sign-in. */
+export interface McpAccess {
+  definitionId: string;
+  agent: string;
+  name: string;
+  url: string;
+  hasToken: boolean;
+  grant?: HubGrant;
 }
 
 export type Credentials = ReturnType<typeof createCredentials>;
 
 /** The secrets that agents run on. They go in through the API and come out only towards a gateway or a sandbox. */
-export function createCredentials({ db, secrets, fallback, modelUrl, override, minter }: CredentialsDeps) {
+export function createCredentials({ db, secrets, fallback, modelUrl, override, bearerOf }: CredentialsDeps) {
   async function find(from: Db, names: string[]): Promise<{ name: string; credential?: Credential }> {
     const stored = await secrets.readAll(from, "credential", EVERY_AGENT);
     const name = names.find((candidate) => stored.has(candidate)) ?? names.at(-1) ?? OPERATOR;
@@ -117,8 +126,13 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
         await putIn(tx, { kind: "env", scope, name }, use ? headerValue(value) : value, use);
         return use;
       }),
+    /** A bearer token takes the place of a sign-in, which would otherwise go before it. */
     saveMcpHeaders: (agent: string, name: string, headers: Record<string, string>) =>
-      put({ kind: "mcp", scope: agent, name }, JSON.stringify(headers)),
+      transact(db, async (tx) => {
+        await putIn(tx, { kind: "mcp", scope: agent, name }, JSON.stringify(headers));
+        if (hasAuthorization(headers) && (await findAgent(tx, agent)))
+          await removeSecrets(tx, { kind: "mcp-sign-in", scope: agent, name });
+      }),
     list: (kind: SecretKey["kind"]) => listSecrets(db, kind),
     listFor,
     remove: (key: SecretKey) => removeSecrets(db, key),
@@ -150,9 +164,10 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
       return Object.fromEntries(
         remote.map(({ name, url, scope, audience }) => {
           const headers: Record<string, string> = JSON.parse(readable(stored.get(name)) ?? "{}");
-          const hasToken = Object.keys(headers).some((header) => header.toLowerCase() === "authorization");
-          const minted = minter && scope && !hasToken ? { minter, grant: { scope, audience } } : undefined;
-          return [name, { url, headers, minted }];
+          const grant = scope && !hasAuthorization(headers) ? { scope, audience } : undefined;
+          const { definitionId } = agent;
+          const bearer = bearerOf({ definitionId, agent: agent.name, name, url, grant, hasToken: stored.has(name) });
+          return [name, { url, headers, bearer }];
         }),
       );
     },
@@ -173,9 +188,14 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
       );
     },
 
-    /** The secrets that the owner has to enter again. Tandem makes a new one for a vault's webhooks by itself. */
+    /**
+     * The secrets that the owner has to enter again. Tandem makes a new one for a vault's webhooks by itself, and a
+     * sign-in to an MCP server shows as lapsed.
+     */
     unreadable: async () =>
-      (await secrets.unreadable(db)).filter(({ key }) => !(key.kind === "vault" && key.name.endsWith("/webhook"))),
+      (await secrets.unreadable(db)).filter(
+        ({ key: { kind, name } }) => kind !== "mcp-sign-in" && !(kind === "vault" && name.endsWith("/webhook")),
+      ),
 
     /** A secret that the agent would be given and that cannot be read, if there is one. */
     async unreadableOf(from: Db, agent: Agent): Promise<UnreadableSecret | undefined> {
@@ -192,6 +212,8 @@ export function createCredentials({ db, secrets, fallback, modelUrl, override, m
   };
 }
 
+const hasAuthorization = (headers: object) => Object.keys(headers).some((name) => /^authorization$/i.test(name));
+
 function complete({ token, kind, url }: CredentialInput, modelUrl: string): Credential {
   return {
     kind: kind ?? (token.startsWith("sk-ant-oat") ? "oauth-token" : "api-key"),
@@ -199,5 +221,3 @@ function complete({ token, kind, url }: CredentialInput, modelUrl: string): Cred
     url: (url ?? modelUrl).replace(/(\/v1)?\/*$/, ""),
   };
 }
-
-/** Whether the owner has stored a variable without naming an agent. */

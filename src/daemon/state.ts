@@ -4,7 +4,7 @@ import { isCorruption, isDiskFull, messageOf, TandemError } from "../core/errors
 import type { Credential } from "../core/ports/gateway.ts";
 import { createCredentials } from "../credentials/credentials.ts";
 import type { Db } from "../db/database.ts";
-import { takeLock } from "../db/locks.ts";
+import { createLocalLocks, takeLock } from "../db/locks.ts";
 import { hasTables, MIGRATIONS, requireKnownSchema } from "../db/migrate.ts";
 import { openSecrets } from "../db/secrets.ts";
 import { damageOf } from "../db/sqlite/damage.ts";
@@ -13,6 +13,8 @@ import { hasBeenUsed, restoreAdvice } from "../operations/backup-files.ts";
 import { ensureKeyFile } from "../operations/key-file.ts";
 import { BACKUPS, DATABASE, MOVED, NODE_ID, USED } from "../operations/layout.ts";
 import { createMinter } from "../parachute/minter.ts";
+import { createSignInStore } from "../remote-mcp/sign-in-store.ts";
+import { createTokenKeeper } from "../remote-mcp/tokens.ts";
 import type { Config } from "./config.ts";
 import { findDaemon } from "./daemon-file.ts";
 
@@ -106,15 +108,19 @@ export async function openDatabase(config: Config, { isThorough = false } = {}):
   }
 }
 
-export async function openCredentials(config: Config, db: Db, override?: Credential) {
+export async function openCredentials(config: Config, db: Db, override?: Credential, exclusively = createLocalLocks()) {
   const secretKey = config.secretKey ?? ensureKeyFile(config.dataDir);
   const secrets = await openSecrets(db, Buffer.from(secretKey, "hex"));
   const { credential: fallback, modelUrl } = config;
   const minter = config.hub && createMinter(config.hub);
+  const signIns = createSignInStore({ db, secrets });
+  const mcpTokens = createTokenKeeper({ store: signIns, exclusively, minter });
   return {
+    signIns,
+    mcpTokens,
     secretKey,
     secrets,
     minter,
-    credentials: createCredentials({ db, secrets, override, fallback, modelUrl, minter }),
+    credentials: createCredentials({ db, secrets, override, fallback, modelUrl, bearerOf: mcpTokens.bearerOf }),
   };
 }

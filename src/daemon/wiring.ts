@@ -40,6 +40,7 @@ import { createOwnSetup } from "../own-setup/own-setup.ts";
 import { requirePerson } from "../people/people.ts";
 import { createPreviews } from "../preview/previews.ts";
 import { createLanes } from "../queue/lanes.ts";
+import { createMcpServers } from "../remote-mcp/mcp-servers.ts";
 import { createThreadFiles } from "../review/thread-files.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { createSpeech } from "../speech/speech.ts";
@@ -88,7 +89,9 @@ export async function wire(
   const vault = createEmbeddedVault({ db });
   const follower = createFollower({ db, vault, log, exclusively: cluster && exclusively });
   const { caughtUp } = follower;
-  const { secretKey, secrets, credentials, minter } = await openCredentials(config, db, demoCredential);
+  const opened = await openCredentials(config, db, demoCredential, exclusively);
+  const { secretKey, secrets, credentials, minter, mcpTokens } = opened;
+  const mcpServers = createMcpServers({ db, credentials, store: opened.signIns, tokens: mcpTokens });
   const speech = createSpeech({ db, secrets });
   const push = createPush({ db, secrets, log, publicUrl: config.publicUrl, pushUrl: config.pushUrl });
   const access = wireAuth(config, { db, secrets, log });
@@ -320,6 +323,7 @@ export async function wire(
     sessionImporter: messaging.sessionImporter,
     ...membership,
     credentials,
+    mcpServers,
     speech,
     push,
     jobs,
@@ -360,6 +364,7 @@ export async function wire(
         ...(await examine({ db, credentials, sandboxing, hub: config.hub, storage })),
         checkVersion(program),
         ...(await channelRuntime.findings()),
+        ...(await mcpServers.findings()),
         ...(await parachute.findings()),
         ...(await vaults.findings()),
       ];
@@ -419,6 +424,7 @@ export async function wire(
       await Promise.all([drained, turnWorker.close(config.drainMs).finally(vaults.close), localTerminals.close()]);
       revocations.stop();
       await runner.close();
+      await mcpTokens.drained();
       await folderSync?.stop();
       await vaults.folders.stop();
       await follower.stop();

@@ -105,7 +105,7 @@ export function createGateway({ services, network, egress, secret, interception 
       return await call.finally(() => modelCalls.delete(call));
     }
     const name = /^\/mcp\/([^/]+)$/.exec(path)?.[1];
-    if (name && MCP_METHODS.includes(method)) return await serveMcp(exchange, decodeName(name));
+    if (name && MCP_METHODS.includes(method)) return await serveMcp(exchange, decodeName(name), query);
     throw new Refusal(404, `The gateway serves POST ${MODEL_PATHS.join(", POST ")} and /mcp/<name> alone.`);
   }
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { expect, test, vi } from "vitest";
 import { startGateway, startServer } from "../../test/support/gateway-rig.ts";
+import { withOwnEndpoint } from "./sse-endpoint.ts";
 
 const TOKEN = "made-up-token-0123456789";
 const remote = ({ url }) => ({
@@ -72,7 +73,7 @@ test("relays an event stream as it comes, until the caller hangs up", async () =
 test.each([
   [401, "refused Tandem's credential"],
   [403, "refused Tandem's credential"],
-  [307, "redirect"],
+  [303, "redirect"],
 ])("a %i becomes a 502 that leads nowhere", async (status, reason) => {
   const leads = { location: "/moved", "www-authenticate": 'Bearer resource_metadata="/meta"' };
   using server = await startServer((response) => response.writeHead(status, leads).end());
@@ -81,6 +82,59 @@ test.each([
   expect(answer).toMatchObject({ status: 502, text: expect.stringContaining(reason) });
   expect([answer.headers.location, answer.headers["www-authenticate"]]).toEqual([undefined, undefined]);
   expect(server.seen).toHaveLength(1);
+});
+
+test("follows a redirect within the origin with the same request, and no other", async () => {
+  using elsewhere = await startServer((response) => response.end());
+  let location = "/rpc/";
+  using server = await startServer((response, { url }) =>
+    url === "/rpc/" ? response.end("here") : response.writeHead(301, { location }).end(),
+  );
+  await using gateway = await startGateway(remote(server));
+  expect((await gateway.send("/mcp/docs", "{}")).text).toBe("here");
+  expect(server.seen[1]).toMatchObject({ method: "POST", body: "{}", headers: { authorization: `Bearer ${TOKEN}` } });
+  location = `${elsewhere.url}/${TOKEN}`;
+  expect((await gateway.send("/mcp/docs", "{}")).text).toContain(`another site, ${elsewhere.url}/[redacted]`);
+  location = "/loop";
+  expect((await gateway.send("/mcp/docs", "{}")).text).toContain("lead nowhere");
+  expect(elsewhere.seen).toEqual([]);
+});
+
+test("an SSE-only server's messages go where its stream says, while that is open and at the same origin", async () => {
+  using elsewhere = await startServer((response) => response.end());
+  let [endpoint, stream] = ["/messages?id=7", undefined];
+  using server = await startServer((response, { method }) => {
+    if (method === "POST") return response.writeHead(202).end();
+    stream = response.writeHead(200, { "content-type": "text/event-stream" });
+    stream.write(`event: endpoint\r\ndata: ${endpoint}\r\n\r\n`);
+  });
+  const onServerFault = vi.fn();
+  await using gateway = await startGateway({ services: { ...remote(server).services, onServerFault } });
+  const answer = await gateway.begin("/mcp/docs");
+  expect(String(await once(answer, "data"))).toBe("event: endpoint\ndata: ?session=1\n\n");
+  expect((await gateway.send("/mcp/docs?session=1", "{}")).status).toBe(202);
+  expect(server.seen[1].url).toBe(endpoint);
+  stream.end();
+  await once(answer, "end");
+  expect(onServerFault).toHaveBeenLastCalledWith("docs", expect.objectContaining({ isSessionLost: true }));
+  expect((await gateway.send("/mcp/docs?session=1", "{}")).status).toBe(404);
+
+  endpoint = elsewhere.url;
+  await expect(gateway.send("/mcp/docs")).rejects.toThrow();
+  expect([(await gateway.send("/mcp/docs?session=2", "{}")).status, elsewhere.seen]).toEqual([404, []]);
+});
+
+test.each([
+  [": ping\n\nevent:endpoint\ndata:/a\n\ndata: é\n\n", ": ping\n\nevent: endpoint\ndata: </a>\n\ndata: é\n\n"],
+  ["data: /a\r\nevent: endpoint\r\n\r\n", "event: endpoint\ndata: </a>\n\n"],
+  ["id: 1\ndata: {}\n\nevent: endpoint\ndata: /a\n\n"],
+  ["no stream at all"],
+])("the endpoint of %j is replaced, wherever its chunks end", async (sent, expected = sent) => {
+  const bytes = Buffer.from(sent);
+  for (let at = 0; at <= bytes.length; at++) {
+    const chunks = withOwnEndpoint([bytes.subarray(0, at), bytes.subarray(at)], (url) => `<${url}>`);
+    expect(String(Buffer.concat(await Array.fromAsync(chunks)))).toBe(expected);
+  }
 });
 
 test("a dead server is a 502", async () => {

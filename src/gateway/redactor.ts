@@ -7,6 +7,9 @@ const SHORTEST_SECRET = { answer: 16, error: 4, any: 1 };
 /** A shorter piece of base64 would turn up by chance. */
 const SHORTEST_ENCODED = 9;
 
+/** Of the secrets that were added later, such as renewed tokens, the latest are kept. */
+const MAX_ADDED = 8;
+
 /** No secret has a line break, or any other byte that is not printable ASCII. */
 const isPrintable = (code: number) => code >= 0x20 && code <= 0x7e;
 
@@ -16,12 +19,22 @@ export function createRedactor(
   kind: keyof typeof SHORTEST_SECRET,
   mask: (found: string) => string = () => "[redacted]",
 ) {
-  const spellings = [...new Set(secrets.filter(({ length }) => length >= SHORTEST_SECRET[kind]).flatMap(spellingsOf))];
-  // One secret may be the start of another.
-  spellings.sort((one, other) => other.length - one.length);
-  const longest = spellings[0]?.length ?? 0;
-  // Servers lower a name's case, and differ in that of an escape.
-  const pattern = new RegExp(spellings.map(RegExp.escape).join("|") || "(?!)", "gi");
+  const known = new Set<string>();
+  let [pattern, longest] = [/(?!)/g, 0];
+
+  /** Masks these too from now on, also in the streams that are open. */
+  function add(...more: string[]): void {
+    const fresh = more.filter((secret) => secret.length >= SHORTEST_SECRET[kind] && !known.has(secret));
+    if (fresh.length === 0) return;
+    for (const secret of fresh) known.add(secret);
+    for (const oldest of [...known].slice(0, -MAX_ADDED)) if (!secrets.includes(oldest)) known.delete(oldest);
+    // One secret may be the start of another.
+    const spellings = [...new Set([...known].flatMap(spellingsOf))].sort((one, other) => other.length - one.length);
+    longest = spellings[0]?.length ?? 0;
+    // Servers lower a name's case, and differ in that of an escape.
+    pattern = new RegExp(spellings.map(RegExp.escape).join("|"), "gi");
+  }
+  add(...secrets);
   const text = (input: string) => input.replace(pattern, mask);
 
   /**
@@ -53,7 +66,7 @@ export function createRedactor(
     yield Buffer.from(text(held), "latin1");
   }
 
-  return { text, stream };
+  return { add, text, stream };
 }
 
 function spellingsOf(secret: string): string[] {

@@ -9,6 +9,7 @@ import { channelRoutes } from "./api/channels.ts";
 import { credentialRoutes } from "./api/credentials.ts";
 import { definitionRoutes } from "./api/definitions.ts";
 import { jobRoutes } from "./api/jobs.ts";
+import { mcpServerRoutes } from "./api/mcp-servers.ts";
 import { memoryRoutes } from "./api/memory.ts";
 import { messageRoutes } from "./api/messages.ts";
 import { nodeRoutes, operationRoutes } from "./api/operations.ts";
@@ -50,6 +51,7 @@ const AREAS = [
   peopleRoutes,
   oauthRoutes,
   credentialRoutes,
+  mcpServerRoutes,
   speechRoutes,
   alertRoutes,
   searchRoutes,

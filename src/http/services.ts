@@ -35,6 +35,7 @@ import type { Operations } from "../operations/operations.ts";
 import type { SessionImporter } from "../own-setup/import-session.ts";
 import type { OwnSetup } from "../own-setup/own-setup.ts";
 import type { Previews } from "../preview/previews.ts";
+import type { McpServers } from "../remote-mcp/mcp-servers.ts";
 import type { Review } from "../review/review.ts";
 import type { Jobs } from "../schedules/jobs.ts";
 import type { Speech } from "../speech/speech.ts";
@@ -82,6 +83,7 @@ export interface Services {
   sessionImporter: SessionImporter;
   channels: Channels;
   credentials: Credentials;
+  mcpServers: McpServers;
   speech: Speech;
   push: Push;
   preferences: Preferences;

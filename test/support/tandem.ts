@@ -28,7 +28,9 @@ export function spawnTandem(env, args, { input = "", nodeArgs = [], user, within
       output[name] += chunk;
     });
   }
-  child.stdin.on("error", () => {}).end(input);
+  child.stdin.on("error", () => {});
+  // With null, the test goes on typing.
+  if (input !== null) child.stdin.end(input);
   return { child, output, ended: once(child, "close").then(([code, signal]) => ({ ...output, code, signal })) };
 }
 

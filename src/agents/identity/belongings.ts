@@ -66,7 +66,7 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
     .orderBy("tool");
   return {
     variables: named("env"),
-    mcpTokens: named("mcp"),
+    mcpTokens: [...new Set([...named("mcp"), ...named("mcp-sign-in")])],
     credential,
     credentialUsers: credential ? await borrowersOf(db, holder) : [],
     jobs,

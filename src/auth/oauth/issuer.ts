@@ -5,6 +5,7 @@ import type Provider from "oidc-provider";
 import { errors } from "oidc-provider";
 import { z } from "zod";
 import { messageOf, TandemError } from "../../core/errors.ts";
+import { LOOPBACK_NAMES } from "../../core/loopback.ts";
 import { parse, parseJson } from "../../core/parse.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
@@ -93,13 +94,18 @@ export function createIssuer(deps: ProviderDeps) {
   };
 }
 
+/** Schemes that a browser or the system acts on by itself, so that no app can have claimed them. */
+const NO_APP_SCHEME =
+  /^(https?|wss?|s?ftps?|file|filesystem|blob|data|about|jar|view-source|intent|mailto|tel|sms|smb|afp|nfs|dav|ssh|telnet|gopher|resource|search|shell|.*script|.*-extension|(chrome|edge|microsoft-edge|brave|opera|moz|ms|x-safari|x-apple)([-.].*)?|.*-ms|web\+.*):$/;
+
 const redirect = z
   .string()
   .max(2000)
   .refine((uri) => {
     const { protocol, hostname = "" } = URL.parse(uri) ?? {};
-    return protocol === "https:" || (protocol === "http:" && ["127.0.0.1", "localhost", "[::1]"].includes(hostname));
-  }, "must be an https URL, or an http URL on 127.0.0.1 or localhost");
+    if (protocol === "http:") return LOOPBACK_NAMES.includes(hostname);
+    return protocol === "https:" || (protocol !== undefined && !NO_APP_SCHEME.test(protocol));
+  }, "must be an https URL, an http URL on 127.0.0.1 or localhost, or a URL of an app's own scheme");
 
 /** All that is kept of a registration. Other metadata, such as `jwks_uri`, would have the provider fetch a stranger's URL. */
 const Registration = z.object({

@@ -174,7 +174,7 @@ export function createPool(deps: PoolDeps) {
       const slot = slots.get(threadId);
       if (slot) slot.user = undefined;
       if (keepWarm) await slot?.claude?.workspace.endTurn({ usedTools });
-      // A process that could not reach an MCP server never tries again, so the next turn gets a new one.
+      // A process that could not load its tools never tries again, so the next turn gets a new one.
       const isWhole = slot?.claude && (!slot.claude.lacksTools || slot.claude.hasBackground);
       if (!keepWarm || !isWhole || slot.retired || slot.makesWay) return evict(threadId);
       markIdle(slot, performance.now());

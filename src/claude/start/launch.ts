@@ -23,7 +23,7 @@ type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credential
 
 /** The CLI as Tandem drives it, over stream-json. */
 export async function prepareLaunch(request: LaunchRequest, folders: PrivateFolders, inside: Inside) {
-  const { args, env, warnings } = await configure(request, folders, inside, {
+  const { args, ...rest } = await configure(request, folders, inside, {
     // The CLI then says when it is idle, which it is not while a subagent is at work.
     CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
     // Also for an agent without an `effort`, which a repository's `effortLevel` would otherwise raise.
@@ -33,7 +33,7 @@ export async function prepareLaunch(request: LaunchRequest, folders: PrivateFold
     ...["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"],
     ...["--include-partial-messages", "--include-hook-events", "--permission-prompt-tool", "stdio"],
   ];
-  return { args: [...headless, ...args], env, warnings };
+  return { args: [...headless, ...args], ...rest };
 }
 
 /** The CLI as a person uses it. It opens straight to its prompt, and asks about a tool only where the agent's turns do. */

@@ -8,6 +8,16 @@ export function signInLink(base: string, code: string): string {
   return `${base.replace(/\/$/, "")}/sign-in?code=${code}`;
 }
 
+/** Opens a link that has been printed, if this is a terminal on a desktop. */
+export function openInBrowser(link: string): void {
+  const hasDesktop = process.platform === "darwin" || process.env.DISPLAY || process.env.WAYLAND_DISPLAY;
+  if (!hasDesktop || !process.stdout.isTTY) return;
+  // If there is no opener, the printed link is still there to click.
+  spawn(process.platform === "darwin" ? "open" : "xdg-open", [link], { stdio: "ignore", detached: true })
+    .on("error", () => {})
+    .unref();
+}
+
 export function addOpenCommand(program: Command, context: Context): void {
   program
     .command("open")
@@ -26,12 +36,7 @@ export function addOpenCommand(program: Command, context: Context): void {
       }
       const link = signInLink((options.public ? publicUrl : context.client.url()) ?? "", code);
       print(link);
-      const hasDesktop = process.platform === "darwin" || process.env.DISPLAY || process.env.WAYLAND_DISPLAY;
-      if (options.public || !hasDesktop || !process.stdout.isTTY) return;
-      // If there is no opener, the printed link is still there to click.
-      spawn(process.platform === "darwin" ? "open" : "xdg-open", [link], { stdio: "ignore", detached: true })
-        .on("error", () => {})
-        .unref();
+      if (!options.public) openInBrowser(link);
     });
 }
 

@@ -1,5 +1,4 @@
 import type { HostSecret } from "../host-secret.ts";
-import type { HubGrant, Minter } from "./hub.ts";
 
 /** A model credential, and the server that takes it. */
 export interface Credential {
@@ -83,12 +82,36 @@ export type Admission =
       book(receipt: ModelReceipt): Promise<void>;
     };
 
+/** A token for one call to a remote MCP server. */
+export interface BearerToken {
+  value: string;
+  isSignIn?: boolean;
+  /** Gives another, since the server has refused this one. Undefined if there is none. */
+  renew(): Promise<BearerToken | undefined>;
+  /** Told how the call has ended. `challenge` is the answer's `WWW-Authenticate`. */
+  onAnswer?(status: number, challenge?: string): Promise<void>;
+}
+
+/** Its errors and explanations finish a sentence that starts with the server's name. The agent may read them. */
+export interface Bearer {
+  /** Undefined if the server has neither a sign-in nor a token from a hub. */
+  token(): Promise<BearerToken | undefined>;
+  /** Words a 401 or a 403, with its fix. */
+  explain(status: number, challenge: string | undefined, token: BearerToken | undefined): string;
+}
+
+export interface ServerFault {
+  cause: string;
+  /** The caller has to connect again, and will not notice that by itself. */
+  isSessionLost?: boolean;
+}
+
 export interface RemoteServer {
   url: string;
   /** Added to each request. */
   headers: Record<string, string>;
   /** Where to get a bearer token for each request. A process outlasts any one token. */
-  minted?: { minter: Minter; grant: HubGrant };
+  bearer?: Bearer;
 }
 
 /** What the daemon offers one sandbox through its gateway. */
@@ -99,6 +122,8 @@ export interface GatewayServices {
   toolServers: Record<string, (request: Request) => Promise<Response>>;
   /** MCP servers elsewhere, relayed from `/mcp/<name>`. */
   remoteServers: Record<string, RemoteServer>;
+  /** Told what was wrong with each call to one of those, or that nothing was. */
+  onServerFault?(name: string, fault: ServerFault | undefined): void;
   /** The secrets that the sandbox has as placeholders, in the order in which git and npm choose among them. */
   hostSecrets?: HostSecret[];
   /** Told of each connection that was refused. `target` is what to list under `egress` to allow it. */

@@ -9,11 +9,12 @@ import { Loaded, Notice } from "../../ui/status.tsx";
 import { AgentActions, AgentState } from "./agent-item.tsx";
 import { AllowedTools, RefusedHosts } from "./grants.tsx";
 import { Consequences } from "./leftovers.tsx";
+import { McpServers } from "./mcp-servers.tsx";
 import { Offers, ProjectTools } from "./own-setup.tsx";
 import { PendingChanges } from "./pending-changes.tsx";
 import { LIVE, nameOf } from "./queries.ts";
 import { Schedules } from "./schedules.tsx";
-import { McpTokens, Variables } from "./secrets.tsx";
+import { Variables } from "./secrets.tsx";
 import { SpecForm } from "./spec-form.tsx";
 
 export function AgentPage() {
@@ -60,13 +61,10 @@ function Agent(editable: DefToEdit) {
       <SpecForm {...editable} />
       {inService && (
         <>
+          <McpServers agent={name} />
           <Schedules agent={name} />
           <Card title="Secrets">
             <Variables agent={name} getsShared={def.spec?.sharedSecrets !== false} />
-            <McpTokens
-              agent={name}
-              servers={fields.otherMcps.flatMap((server) => ("url" in server ? server.name : []))}
-            />
           </Card>
           <AllowedTools def={def} asks={fields.permissions === "ask"} />
         </>

@@ -14,6 +14,7 @@ export const useVaults = () => useApi("/api/agent-vaults", LIVE);
 export const useHolds = () => useApi("/api/holds", LIVE);
 export const useApprovals = () => useApi("/api/approvals", LIVE);
 export const useJobs = () => useApi("/api/jobs", LIVE);
+export const useMcpServers = () => useApi("/api/mcp-servers", LIVE);
 export const useCredentials = () => useApi("/api/credentials/claude");
 
 export const useNodes = () => useApi("/api/nodes", LIVE).data?.nodes ?? [];

@@ -11,7 +11,7 @@ import { Item, Items } from "../../ui/items.tsx";
 import { Badge, Loaded } from "../../ui/status.tsx";
 
 const ENV = "/api/credentials/env";
-const MCP = "/api/credentials/mcp";
+export const MCP = "/api/credentials/mcp";
 
 /** Proposed for a variable of such a name. */
 const USUAL_HOSTS = [
@@ -87,50 +87,6 @@ function Usage({ use }: { use?: SecretUse }) {
   );
 }
 
-/** The tokens of an agent's remote MCP servers, and any that are left over from servers it no longer has. */
-export function McpTokens({ agent, servers }: { agent: string; servers: string[] }) {
-  const [editing, setEditing] = useState<string>();
-  return (
-    <Loaded query={useApi(MCP)}>
-      {(names) => {
-        const stored = namesFor(names, agent);
-        const all = [...new Set([...servers, ...stored])];
-        if (all.length === 0) return null;
-        return (
-          <>
-            <h3>Tokens for MCP servers</h3>
-            <p className="soft">Tandem adds the token to each call. The agent never sees it.</p>
-            <Items>
-              {all.map((name) => (
-                <Item
-                  key={name}
-                  title={
-                    <>
-                      {name} {stored.includes(name) && <Badge tone="good">Token stored</Badge>}
-                    </>
-                  }
-                  actions={
-                    stored.includes(name) ? (
-                      <SecretActions route={MCP} agent={agent} name={name} onReplace={() => setEditing(name)} />
-                    ) : (
-                      <Button small aria-label={`Add a token for ${name}`} onClick={() => setEditing(name)}>
-                        Add a token
-                      </Button>
-                    )
-                  }
-                />
-              ))}
-            </Items>
-            {editing && (
-              <TokenDialog agent={agent} name={editing} taken={stored} onClose={() => setEditing(undefined)} />
-            )}
-          </>
-        );
-      }}
-    </Loaded>
-  );
-}
-
 interface Secret {
   agent?: string;
   name: string;
@@ -142,26 +98,28 @@ interface SecretDialogProps extends Secret {
   onClose(): void;
 }
 
-function SecretActions({
+export function SecretActions({
   route,
   agent,
   name,
+  what,
   onReplace,
-}: Secret & { route: typeof ENV | typeof MCP; onReplace(): void }) {
+}: Secret & { route: typeof ENV | typeof MCP; what?: string; onReplace(): void }) {
+  const called = what ? `${what} of ${name}` : name;
   return (
     <>
-      <Button small aria-label={`Replace ${name}`} onClick={onReplace}>
-        Replace
+      <Button small aria-label={`Replace ${called}`} onClick={onReplace}>
+        Replace {what}
       </Button>
       <ConfirmButton
         small
-        aria-label={`Remove ${name}`}
+        aria-label={`Remove ${called}`}
         title={`Remove the secret of ${name}?`}
         detail="It cannot be brought back."
         confirm="Remove"
         action={() => api("DELETE", route, { body: { channel: agent, name } })}
       >
-        Remove
+        Remove {what}
       </ConfirmButton>
     </>
   );

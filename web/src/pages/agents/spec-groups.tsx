@@ -117,7 +117,7 @@ export function Network() {
       />
       <Entries
         field="otherMcps"
-        hint="They give the agent more tools. After saving, store a remote server’s token under Secrets. Or give a scope, and a Parachute hub mints one."
+        hint="They give the agent more tools. After saving, sign in to a remote one further down this page. Scope and audience are only for a token from a Parachute hub."
         additions={{
           "Add a remote server": { name: "", url: "" },
           "Add a program": { name: "", command: "", args: [] },

@@ -28,7 +28,8 @@ export function ConsentPage() {
 function Question({ name, redirectUri, channel, scopes, id }: ConsentRequest & { id: string }) {
   const [granted, setGranted] = useState(scopes);
   const channels = useChannels().data?.channels;
-  const { hostname } = new URL(redirectUri);
+  const { protocol, hostname } = new URL(redirectUri);
+  const isApp = !/^https?:$/.test(protocol);
   const decide = useMutation({
     mutationFn: (chosen: string[]) => api("POST", REQUEST, { path: { id }, body: { scopes: chosen } }),
     onSuccess: ({ next }) => location.assign(next),
@@ -61,16 +62,18 @@ function Question({ name, redirectUri, channel, scopes, id }: ConsentRequest & {
       {granted.includes("vault:default:write") && (
         <p className="soft">A note can be a message, so it could also write to your agents.</p>
       )}
-      {LOOPBACK.includes(hostname) ? (
+      {isApp || LOOPBACK.includes(hostname) ? (
         <p className="soft">
-          Access goes to a program on this computer ({hostname}). It chose its own name, so allow it only if you started
-          it just now.
+          Access goes to{" "}
+          {isApp ? `the app on this device that opens ${protocol}// links` : `a program on this computer (${hostname})`}
+          . It chose its own name, so allow it only if you started it just now.
         </p>
       ) : (
         <Notice tone="warn">
           Access goes to <strong>{hostname}</strong>, which is not this computer. Allow it only if you trust that site.
         </Notice>
       )}
+      {isApp && decide.isSuccess && <Notice>Your answer is on its way to the app. You can close this page.</Notice>}
       <Failure error={decide.error} />
       <div className="row">
         <Button variant="primary" busy={busy} onClick={() => decide.mutate(granted)}>

@@ -5,6 +5,7 @@ import { useApi } from "../../api/hooks.ts";
 import { Findings } from "../../ui/findings.tsx";
 import { Item, Remark } from "../../ui/items.tsx";
 import { Badge } from "../../ui/status.tsx";
+import { LapsedSignInItem } from "../agents/mcp-sign-in.tsx";
 import {
   hasLostAgent,
   LIVE,
@@ -14,6 +15,7 @@ import {
   useDefs,
   useHolds,
   useJobs,
+  useMcpServers,
   useVaults,
 } from "../agents/queries.ts";
 import { labelOf } from "../agents/reach-words.ts";
@@ -35,6 +37,7 @@ export function NeedsYou() {
   const vaults = useVaults().data?.vaults ?? [];
   const unattended = useApi("/api/sessions", LIVE).data?.unattended ?? [];
   const secrets = useApi("/api/credentials/unreadable", LIVE).data?.secrets ?? [];
+  const lapsed = useMcpServers().data?.servers.filter(({ problem }) => problem) ?? [];
   const imported = useJobs().data?.jobs.filter(({ awaitsOwner }) => awaitsOwner) ?? [];
   const storage = useBackups().data?.findings.filter(({ status }) => status !== "ok") ?? [];
   const upgrade = useApi("/api/version", { refetchInterval: 60_000 }).data?.findings.find(
@@ -57,6 +60,7 @@ export function NeedsYou() {
         ]
       : []),
     ...secrets.map((secret) => <UnreadableSecretItem key={secret.problem} secret={secret} />),
+    ...lapsed.map((server) => <LapsedSignInItem key={`mcp ${server.agent} ${server.name}`} server={server} />),
     ...asking.approvals.map((approval) => <ApprovalItem key={approval.id} approval={approval} />),
     ...held.holds.map((hold) => <HoldItem key={`${hold.channel} ${hold.reason}`} hold={hold} />),
     ...unattended

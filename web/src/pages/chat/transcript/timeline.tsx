@@ -45,7 +45,9 @@ function Line({ entry, since, onLeave }: { entry: TimelineEntry; since: string; 
       <div>
         {what}
         {detail && (
-          <p className="soft small">{["state", "delivery"].includes(entry.kind) ? onScreen(detail) : detail}</p>
+          <p className="soft small">
+            {["state", "delivery", "warning"].includes(entry.kind) ? onScreen(detail) : detail}
+          </p>
         )}
       </div>
     </li>
