@@ -1,6 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
+import { getStreamAsBuffer, MaxBufferError } from "get-stream";
 import { messageOf, TandemError } from "../core/errors.ts";
+import { MAX_UPLOAD_BYTES } from "../core/message.ts";
 import { localTime, oneLine } from "../core/text.ts";
 
 const TERMINAL_MS = 100;
@@ -53,28 +55,68 @@ function printTable<Item>(items: Item[], columns: Record<string, (item: Item) =>
     );
 }
 
+type Prompts = typeof import("@clack/prompts");
+type PromptOptions = { output: NodeJS.WriteStream; signal: AbortSignal };
+
+/** Shows one prompt on stderr. Gives undefined at Ctrl-C or Ctrl-D, or once `signal` aborts. */
+async function prompt<Value>(
+  show: (prompts: Prompts, options: PromptOptions) => Promise<Value | symbol>,
+  signal?: AbortSignal,
+): Promise<Value | undefined> {
+  const prompts = await import("@clack/prompts");
+  const ended = new AbortController();
+  // Left to itself, Ctrl-D closes a prompt's input, and the prompt waits for ever.
+  const onKey = (key: string) => key === "\x04" && ended.abort();
+  process.stdin.prependListener("keypress", onKey);
+  try {
+    const either = AbortSignal.any([ended.signal, ...(signal ? [signal] : [])]);
+    const answer = await show(prompts, { output: process.stderr, signal: either });
+    return typeof answer === "symbol" ? undefined : answer;
+  } finally {
+    process.stdin.off("keypress", onKey);
+  }
+}
+
+/** Asks for a line of text, which may be empty. Undefined if the person cancels. */
+export const promptFor = (kind: "text" | "password", message: string, signal?: AbortSignal) =>
+  prompt<string>(async (prompts, options) => (await prompts[kind]({ ...options, message })) ?? "", signal);
+
+/** Asks a question of yes or no, with no as the default. Undefined if the person cancels. */
+export const promptYesOrNo = (message: string, signal?: AbortSignal) =>
+  prompt<boolean>((prompts, options) => prompts.confirm({ ...options, message, initialValue: false }), signal);
+
+/** Gives the key of the chosen label. Undefined if the person cancels. */
+export function promptChoice(message: string, labels: Record<string, string>, signal?: AbortSignal) {
+  const choices = Object.entries(labels).map(([value, label]) => ({ value, label }));
+  return prompt<string>((prompts, options) => prompts.select({ ...options, message, options: choices }), signal);
+}
+
 /** Asks for a secret without showing it, or reads it from a pipe. It is never an argument, which others can see. */
 export async function readSecret(message: string): Promise<string> {
   if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/^\uFEFF|\r?\n$/g, "");
-  const { isCancel, password } = await import("@clack/prompts");
-  const secret = await password({ message, output: process.stderr });
-  if (isCancel(secret)) throw new TandemError("invalid_request", "Cancelled. Nothing was stored.");
+  const secret = await promptFor("password", message);
+  if (secret === undefined) throw new TandemError("invalid_request", "Cancelled. Nothing was stored.");
   return secret;
 }
 
 /** Asks a question of yes or no. The answer is no where there is no terminal to ask at. */
-export async function confirm(message: string): Promise<boolean> {
-  if (!process.stdin.isTTY) return false;
-  const prompts = await import("@clack/prompts");
-  return (await prompts.confirm({ message, initialValue: false, output: process.stderr })) === true;
+export const confirm = async (message: string) =>
+  process.stdin.isTTY === true && (await promptYesOrNo(message)) === true;
+
+/** Reads a file, or stdin for `-`. That is read as a stream, since a pipe's writer may be slow. */
+export async function readUserFile(file: string): Promise<Buffer> {
+  if (file === "-") return readStdin(MAX_UPLOAD_BYTES, "Give less.");
+  return readFile(file).catch((error) => {
+    throw new TandemError("not_found", `${file} cannot be read (${messageOf(error).split(",")[0]}). Check the path.`);
+  });
 }
 
-export function readUserFile(file: string): Buffer {
-  try {
-    return readFileSync(file === "-" ? process.stdin.fd : file);
-  } catch (error) {
-    throw new TandemError("not_found", `${file} cannot be read (${messageOf(error).split(",")[0]}). Check the path.`);
-  }
+/** `fix` is for input that is longer than `maxBytes`. */
+export function readStdin(maxBytes: number, fix: string): Promise<Buffer> {
+  return getStreamAsBuffer(process.stdin, { maxBuffer: maxBytes }).catch((error) => {
+    if (!(error instanceof MaxBufferError)) throw error;
+    throw new TandemError("too_large", `The input is over ${megabytes(maxBytes)}, so nothing was sent. ${fix}`);
+  });
 }
 
 /** Shows how far a long command has come: on a terminal as one line that goes at the end, else a line now and then. */

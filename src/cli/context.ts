@@ -23,7 +23,7 @@ export interface Context {
   readonly client: Client;
   /** The daemon that TANDEM_URL names. */
   readonly remoteUrl: string | undefined;
-  /** Whether TANDEM_TOKEN is set. Only the daemon can say what it allows, so every command must then go through it. */
+  /** Whether TANDEM_TOKEN is set. A command that has both ways then asks the daemon, and leaves its files alone. */
   readonly hasToken: boolean;
   /** For the few commands that also work while the daemon is stopped. */
   withDatabase<Result>(use: (db: Db) => Promise<Result>): Promise<Result>;

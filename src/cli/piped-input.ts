@@ -1,10 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { fstatSync } from "node:fs";
-import { getStreamAsBuffer, MaxBufferError } from "get-stream";
-import { TandemError } from "../core/errors.ts";
 import { MAX_TEXT_BYTES } from "../core/message.ts";
 import { decodeText } from "../core/text.ts";
-import { megabytes, remark } from "./console.ts";
+import { readStdin, remark } from "./console.ts";
 
 const FIONREAD = process.platform === "darwin" ? "0x4004667f" : "0x541b";
 
@@ -17,13 +15,7 @@ const PEEK = `
 
 export async function readPipedText(): Promise<string> {
   if (process.stdin.isTTY) remark("Type the message, and end it with Ctrl-D.");
-  const bytes = await getStreamAsBuffer(process.stdin, { maxBuffer: MAX_TEXT_BYTES }).catch((error) => {
-    if (!(error instanceof MaxBufferError)) throw error;
-    throw new TandemError(
-      "too_large",
-      `The input is over ${megabytes(MAX_TEXT_BYTES)}, so nothing was sent. To attach it as a file, write --file - in place of -.`,
-    );
-  });
+  const bytes = await readStdin(MAX_TEXT_BYTES, "To attach it as a file, write --file - in place of -.");
   return decodeText(bytes, "The message");
 }
 

@@ -1,6 +1,6 @@
 import type { TurnEvent } from "../core/events.ts";
 import { QUESTION_TOOL } from "../core/tools.ts";
-import { remark, write } from "./console.ts";
+import { promptChoice, promptFor, remark, write } from "./console.ts";
 
 /** A tool call or a question that waits for a person. */
 export type Request = Extract<TurnEvent, { kind: "approval" }>;
@@ -21,31 +21,22 @@ export const STANDARD_STREAMS: Screen = {
   write: (text) => write(process.stdout, text),
   remark,
   async answer(request, signal) {
-    if (process.stdin.isTTY) return prompt(request, signal);
+    if (process.stdin.isTTY) return askInPlace(request, signal);
     const { id, tool } = request;
     remark(`From a shell: \`tandem approval ${tool === QUESTION_TOOL ? `answer ${id} TEXT` : `allow ${id}`}\`.`);
     return undefined;
   },
 };
 
-async function prompt({ tool, always }: Request, signal: AbortSignal): Promise<Answer> {
-  const { isCancel, select, text } = await import("@clack/prompts");
-  const common = { output: process.stderr, signal };
+/** Cancelling a prompt refuses the request. */
+async function askInPlace({ tool, always }: Request, signal: AbortSignal): Promise<Answer> {
   if (tool === QUESTION_TOOL) {
-    const answer = await text({ ...common, message: "Your answer" });
-    return isCancel(answer) || !answer ? { decision: "deny" } : { answer };
+    const answer = await promptFor("text", "Your answer", signal);
+    return answer ? { answer } : { decision: "deny" };
   }
-  const decision = await select<"allow" | "always" | "deny" | "why">({
-    ...common,
-    message: "Allow it?",
-    options: [
-      { value: "allow", label: "Allow" },
-      ...(always ? [{ value: "always" as const, label: `Always allow ${always.join(" and ")}` }] : []),
-      { value: "deny", label: "Deny" },
-      { value: "why", label: "Deny, and say why" },
-    ],
-  });
-  if (decision !== "why") return { decision: isCancel(decision) ? "deny" : decision };
-  const reason = await text({ ...common, message: "Why not?" });
-  return { decision: "deny", reason: isCancel(reason) ? undefined : reason };
+  const forGood = always && { always: `Always allow ${always.join(" and ")}` };
+  const labels = { allow: "Allow", ...forGood, deny: "Deny", why: "Deny, and say why" };
+  const choice = await promptChoice("Allow it?", labels, signal);
+  if (choice === "allow" || choice === "always") return { decision: choice };
+  return { decision: "deny", reason: choice === "why" ? await promptFor("text", "Why not?", signal) : undefined };
 }

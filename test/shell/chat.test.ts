@@ -93,3 +93,12 @@ slowTest("from a pipe each line is a message of one thread, until one gets no re
     stderr: expect.stringContaining("nobody"),
   });
 });
+
+slowTest("ask on a terminal takes a refusal with its reason", async () => {
+  const { name } = await shared.addAgent({ permissions: "ask" });
+  await using ask = onTerminal(withPrograms(shared.tandem.env), `exec tandem ask ${name} RUN touch made`);
+  await ask.at("say why", "\x1b[A\r");
+  await ask.at("Why not?", "not there\r");
+  await ask.at("says: not there");
+  expect(await ask.exited).toBe(0);
+});

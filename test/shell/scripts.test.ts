@@ -67,6 +67,8 @@ describe("ask", () => {
       const { code, stderr } = await sh(script);
       expect([script, code, stderr.includes(NOT_SENT)]).toEqual([script, 0, warns]);
     }
+    await sh(`(sleep 2; echo late) | ${ask} --file -`);
+    expect((await shared.tandem.messages(name)).flatMap(({ files = [] }) => files)).toMatchObject([{ size: 5 }]);
     expect(await sh(`yes | tandem ask ${name} -`)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining("--file -"),

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { API_KEY } from "../support/model.ts";
@@ -7,7 +7,7 @@ import { slowTest } from "../support/slow-test.ts";
 import { spawnTandem, startTandem } from "../support/tandem.ts";
 import { startTelegram } from "../support/telegram/server.ts";
 
-const [CTRL_C, UP] = ["\x03", "\x1b[A"];
+const [CTRL_C, CTRL_D, UP] = ["\x03", "\x04", "\x1b[A"];
 const [KEY, APP, SERVICE, LAST] = ["Paste an API key", "from a chat app", "as a service", "runs until Ctrl-C"];
 const NO_KEY = { TANDEM_API_KEY: undefined };
 
@@ -137,6 +137,7 @@ slowTest("doctor --fix changes nothing unasked, and on a yes takes a key and res
   writeFileSync(database, "damaged");
   for (const [answer, code] of [
     ["\r", 1],
+    [CTRL_D, 1],
     ["y", 0],
   ]) {
     expect(readFileSync(database, "utf8")).toBe("damaged");
@@ -144,4 +145,21 @@ slowTest("doctor --fix changes nothing unasked, and on a yes takes a key and res
     await doctor.at("Restore the backup", answer);
     expect(await doctor.exited).toBe(code);
   }
+});
+
+slowTest("doctor --fix installs a program that the sandbox lacks", async () => {
+  await using machine = await newMachine();
+  const bin = join(machine.tandem.home, "bin");
+  const standIns = {
+    sudo: 'shift; exec "$@"',
+    "apt-get": `case "$*" in *bubblewrap*) ln -s /usr/bin/bwrap ${bin};; esac`,
+  };
+  const env = { ...withPrograms(machine.env, standIns), PATH: bin };
+  for (const name of new Set(readdirSync("/usr/bin")).difference(new Set(["bwrap", ...readdirSync(bin)])))
+    symlinkSync(join("/usr/bin", name), join(bin, name));
+  await using doctor = onTerminal(env, "exec tandem doctor --fix");
+  await doctor.at("✗ sandbox");
+  await doctor.at("Install bwrap, with", "y");
+  await doctor.at("✓ sandbox");
+  expect(await doctor.exited).toBe(0);
 });

@@ -24,7 +24,7 @@ export function addAgentCommands(program: Command, context: Context): void {
     .option("--vault <name>", "the vault that is to hold a new agent's note and messages", "default")
     .action(async (file: string, { vault }: { vault: string }) => {
       const { readMarkdown } = await import("../../agents/front-matter.ts");
-      const { fields, body } = readMarkdown(readUserFile(file), file);
+      const { fields, body } = readMarkdown(await readUserFile(file), file);
       const key = writtenKey(fields, "name");
       const asked = fields[key] ?? (file === "-" ? undefined : basename(file, extname(file)));
       // Claude Code allows dots in a subagent's name.

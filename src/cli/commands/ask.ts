@@ -66,7 +66,8 @@ export function addAskCommand(program: Command, context: Context): void {
         throw new UsageError(`Give the message, or - to read it from stdin. \`tandem chat ${channel}\` converses.`);
       if (options.wait === false && options.final)
         throw new UsageError("With --no-wait there is no reply to print. Leave out --final.");
-      const timeoutMs = options.timeout && Math.min(secondsIn("--timeout", options.timeout) * 1000, LONGEST_TIMER_MS);
+      const timeoutMs =
+        options.timeout !== undefined && Math.min(secondsIn("--timeout", options.timeout) * 1000, LONGEST_TIMER_MS);
       const { client } = context;
       const draft = await draftOf(words, options);
       const signal = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
@@ -79,9 +80,9 @@ async function draftOf(words: string[], { file: paths = [], ...options }: Option
   const addsInput = words.at(-1) === "-";
   const readers = paths.filter((path) => path === "-").length + Number(addsInput);
   if (readers > 1) throw new UsageError("Stdin can be read only once. Give - either as the last word or to --file.");
-  const files = paths.map((path) => ({
+  const files = await Array.fromAsync(paths, async (path) => ({
     name: path === "-" ? "stdin" : basename(path),
-    base64: readUserFile(path).toString("base64"),
+    base64: (await readUserFile(path)).toString("base64"),
   }));
   if (readers === 0 && hasPipedInput())
     remark("warning: stdin is not sent. To send it, add - as the last word. To leave it unread, add </dev/null.");

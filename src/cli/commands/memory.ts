@@ -55,7 +55,7 @@ export function addMemoryCommands(program: Command, context: Context): void {
       const { text: before, version } = await context.client.call<MemoryText>("GET", url);
       const draft = options.from ?? editCopy(before);
       try {
-        const text = decodeText(readUserFile(draft), draft);
+        const text = decodeText(await readUserFile(draft), draft);
         if (text !== before) await context.client.call("PUT", url, { text, version });
         print(text === before ? "Nothing has changed." : `Saved. ${WHEN_IT_HOLDS}`);
       } catch (error) {

@@ -52,9 +52,10 @@ async function readStatus({ call, url }: Client) {
 
 function describe(status: Status): string {
   const { url, version, agents = [], holds = [], approvals = [], failures = [], problems, spentTodayUsd } = status;
-  const byActivity = Map.groupBy(agents, (agent) => agent.status);
+  const { idle = [], busy = [] } = Object.groupBy(agents, (agent) => (agent.status === "idle" ? "idle" : "busy"));
   const sections = {
-    Agents: [...byActivity].map(([activity, its]) => `${activity}: ${its.map(({ name }) => name).join(", ")}`),
+    Busy: busy.map(({ name, status }) => `${name}: ${status.replace(/^queued:(\d+)$/, "$1 queued")}`),
+    Idle: idle.length > 0 ? [idle.map(({ name }) => name).join(", ")] : [],
     Held: holds.map(({ channel, messages, reason }) => `${messages} in ${channel}: ${reason}`),
     Waiting: approvals.map(
       ({ id, agent, kind, tool }) =>

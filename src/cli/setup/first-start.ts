@@ -10,11 +10,11 @@ import { path } from "../client.ts";
 import { pair } from "../commands/channel-access.ts";
 import { addChannel, FORMS } from "../commands/channel-add.ts";
 import { canInstallService } from "../commands/service.ts";
-import { print, remark } from "../console.ts";
+import { print, promptChoice, promptFor, promptYesOrNo, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { isKeyGood, KEY_QUESTION, storeKey } from "./key.ts";
 
-/** Ctrl-C at a question. */
+/** A question has been cancelled. */
 class SkipTheRest extends Error {}
 
 /** Whether someone sits at this start, and has not been asked before. A service has no terminal. */
@@ -37,7 +37,7 @@ function isInForeground(): boolean {
 /** Offers the key, a chat app and the service, once. Says whether the service is wanted, for which the daemon must stop. */
 export async function offerSetup(context: Context, signal: AbortSignal): Promise<boolean> {
   writeFileSync(join(context.config.dataDir, OFFERED), "");
-  const ask = await createQuestions(signal);
+  const ask = createQuestions(signal);
   try {
     await offerKey(context, ask);
     await offerChatApp(context, ask);
@@ -48,22 +48,16 @@ export async function offerSetup(context: Context, signal: AbortSignal): Promise
   }
 }
 
-type Questions = Awaited<ReturnType<typeof createQuestions>>;
+type Questions = ReturnType<typeof createQuestions>;
 
-async function createQuestions(signal: AbortSignal) {
-  const prompts = await import("@clack/prompts");
-  const common = { output: process.stderr, signal };
-  async function answered<Value>(asked: Promise<Value | symbol>): Promise<Value> {
-    const answer = await asked;
-    if (typeof answer === "symbol") throw new SkipTheRest();
-    return answer;
-  }
+function createQuestions(signal: AbortSignal) {
+  const answered = async <Value>(asked: Promise<Value | undefined>) =>
+    (await asked) ?? Promise.reject(new SkipTheRest());
   return {
-    secret: (message: string) => answered<string | undefined>(prompts.password({ ...common, message })),
-    text: (message: string) => answered<string | undefined>(prompts.text({ ...common, message })),
-    confirm: (message: string) => answered<boolean>(prompts.confirm({ ...common, message, initialValue: false })),
-    choose: (message: string, options: { value: string; label: string }[]) =>
-      answered<string>(prompts.select({ ...common, message, options })),
+    secret: (message: string) => answered(promptFor("password", message, signal)),
+    text: (message: string) => answered(promptFor("text", message, signal)),
+    confirm: (message: string) => answered(promptYesOrNo(message, signal)),
+    choose: (message: string, labels: Record<string, string>) => answered(promptChoice(message, labels, signal)),
   };
 }
 
@@ -83,7 +77,7 @@ async function offerKey(context: Context, ask: Questions): Promise<void> {
   const { defaultSet } = await context.client.call<{ defaultSet: boolean }>("GET", "/api/credentials/claude");
   if (defaultSet) return;
   await untilDone(async () => {
-    const token = (await ask.secret(`${KEY_QUESTION}. Enter alone skips this.`))?.trim();
+    const token = (await ask.secret(`${KEY_QUESTION}. Enter alone skips this.`)).trim();
     if (!token) return true;
     if (!(await isKeyGood(context, { token }))) return false;
     await storeKey(context, OPERATOR, { token });
@@ -94,14 +88,17 @@ async function offerKey(context: Context, ask: Questions): Promise<void> {
 
 async function offerChatApp(context: Context, ask: Questions): Promise<void> {
   // Those with groups are the chat apps. They need nothing but their secrets.
-  const apps = FORMS.filter(({ groupPrefix }) => groupPrefix)
-    .map(({ name, label }) => ({ value: name, label }))
-    .sort((one, other) => one.label.localeCompare(other.label));
+  const apps = FORMS.filter(({ groupPrefix }) => groupPrefix).sort((one, other) => one.name.localeCompare(other.name));
+  const labels = { "": "Not now", ...Object.fromEntries(apps.map(({ name, label }) => [name, label])) };
   let channel = "";
+  async function askSecret(question: string): Promise<string> {
+    const secret = await ask.secret(`${question} Enter alone goes back.`);
+    if (!secret) throw new TandemError("invalid_request", "Nothing was added.");
+    return secret;
+  }
   await untilDone(async () => {
-    channel = await ask.choose("Talk to it from a chat app too?", [{ value: "", label: "Not now" }, ...apps]);
-    if (channel)
-      await addChannel(context, channel, { transport: channel }, async (one) => (await ask.secret(one)) ?? "");
+    channel = await ask.choose("Talk to it from a chat app too?", labels);
+    if (channel) await addChannel(context, channel, { transport: channel }, askSecret);
     return true;
   });
   if (!channel) return;
@@ -111,7 +108,7 @@ async function offerChatApp(context: Context, ask: Questions): Promise<void> {
   );
   if (people.length > 0 || hasInvitations) return;
   await untilDone(async () => {
-    const code = (await ask.text("Or enter that code here. Enter alone skips this."))?.trim();
+    const code = (await ask.text("Or enter that code here. Enter alone skips this.")).trim();
     if (code) await pair(context, channel, code);
     return true;
   });
