@@ -43,7 +43,7 @@ const Flags = z.object({
   previewUrl: previewUrl.optional(),
 });
 
-const Environment = z.object({
+export const Environment = z.object({
   PORT: whole(0, 65_535).optional(),
   PARACHUTE_AGENT_PORT: whole(0, 65_535).optional(),
   PARACHUTE_AGENT_DISCOVERY: z.string().optional(),
