@@ -4,6 +4,7 @@ import { startServer } from "./support/gateway-rig.ts";
 import { agreeAt, OWN_CLIENT, routeOf, signIn, startMcpServer } from "./support/mcp-server.ts";
 import { addMember } from "./support/people.ts";
 import { poll } from "./support/poll.ts";
+import { onTerminal, withPrograms } from "./support/pty.ts";
 import { shareTandem } from "./support/shared-tandem.ts";
 import { slowTest } from "./support/slow-test.ts";
 import { spawnTandem, startTandem } from "./support/tandem.ts";
@@ -87,7 +88,16 @@ describe("in a turn", () => {
     expect(await agent.ask(WHOAMI)).toBe("result: read with [redacted]");
     server.expire();
     expect([await agent.ask(WHOAMI), server.refreshes]).toEqual(["result: read with [redacted]", 1]);
-    await server.dropStreams();
+    await server.restart();
+    expect(await agent.ask(WHOAMI)).toBe("result: read with [redacted]");
+  });
+
+  slowTest("a server that has forgotten its session is joined again", async () => {
+    using server = await startMcpServer();
+    const agent = await addAgent(`${server.origin}/sessions`);
+    await agent.signIn();
+    expect([await agent.test(), await agent.ask(WHOAMI)]).toEqual([WORKS, "result: read with [redacted]"]);
+    await server.restart();
     expect(await agent.ask(WHOAMI)).toBe("result: read with [redacted]");
   });
 
@@ -127,6 +137,8 @@ describe("in a turn", () => {
       const ada = await addMember(shared.tandem, "Ada", { agents: [agent.name] });
       expect((await agent.begin()).body.sharedWith).toEqual(["Ada"]);
       await agent.signIn();
+      const { reach } = await shared.tandem.api("POST", "/api/people", { name: "Bo", agents: [agent.name] });
+      expect(reach.warnings).toEqual([expect.stringContaining("is signed in to tracker")]);
       expect(await ada.ask(agent.name, WHOAMI)).toBe("result: read with [redacted]");
       for (const [method, end] of [
         ["POST", "sign-in"],
@@ -148,12 +160,18 @@ describe("tokens", () => {
     expect(server.refreshes).toBe(1);
 
     server.expire();
-    server.isIssuerDown = true;
-    const cause = await agent.test();
-    expect(cause).toContain("cannot be had just now");
-    expect([cause.includes("refresh-"), (await agent.listed()).problem]).toEqual([false, undefined]);
+    for (const [status, error] of [
+      [503, "database_down"],
+      [429, "rate_limited"],
+      [400, "temporarily_unavailable"],
+    ]) {
+      server.issuerFault = { status, error, error_description: `Could not look up ${server.issued.at(-1)}` };
+      const cause = await agent.test();
+      expect(cause).toContain("cannot be had just now");
+      expect([cause.includes("refresh-"), (await agent.listed()).problem]).toEqual([false, undefined]);
+    }
 
-    server.isIssuerDown = false;
+    server.issuerFault = undefined;
     server.onRefresh = () => agent.change({ name: "renamed" });
     expect(await agent.test()).toBe(WORKS);
     server.onRefresh = async () => {};
@@ -264,6 +282,22 @@ describe("signing in", () => {
     expect(await agent.test()).toContain("lapsed");
     await agent.signIn();
     expect(await agent.test()).toBe(WORKS);
+  });
+
+  slowTest("on a terminal ends when the browser comes back, takes a long address, and stops at Ctrl-C", async () => {
+    using server = await startMcpServer();
+    const agent = await addAgent(server.url);
+    async function login(answer) {
+      await using terminal = onTerminal(withPrograms(shared.tandem.env), `exec tandem mcp login ${agent.name} tracker`);
+      await terminal.at("address here.");
+      await answer(await agreeAt(/^http\S+/m.exec(terminal.text())[0]), terminal.type);
+      return await terminal.exited;
+    }
+    expect(await login((back) => fetch(back))).toBe(0);
+    expect(await login((back, type) => type(`${back.replace("?", `?pad=${"x".repeat(5000)}&`)}\r`))).toBe(0);
+    expect(await login((back) => fetch(back.replace(/code=[^&]*/, "error=access_denied")))).toBe(1);
+    expect(await login((_, type) => type("\x03"))).toBe(130);
+    expect(server.grants).toHaveLength(2);
   });
 
   test("takes each answer once, from whoever has its state, and a refusal leaves the former sign-in", async () => {

@@ -85,7 +85,10 @@ export function createPeopleAdmin(deps: AdminDeps) {
   async function describeAgent(agent: Agent): Promise<SharedAgent> {
     const secrets = (await credentials.listFor(db, agent)).map(({ name, use }) => ({ name, hasHosts: !!use }));
     const found = await credentials.of(db, agent).catch(ignoring("secret_unreadable"));
-    return { agent, secrets, isOnSubscription: found?.credential?.kind === "oauth-token" };
+    const signIns = (await credentials.list("mcp-sign-in")).flatMap(({ scope, name }) =>
+      scope === agent.name ? name : [],
+    );
+    return { agent, secrets, signIns, isOnSubscription: found?.credential?.kind === "oauth-token" };
   }
 
   /** A mistyped tag shares nothing, and would otherwise look like a success. */

@@ -6,6 +6,8 @@ import type { Person, ReachNotice, SharedTag } from "../core/person.ts";
 export interface SharedAgent {
   agent: Agent;
   secrets: { name: string; hasHosts: boolean }[];
+  /** The MCP servers at which it acts as an owner. */
+  signIns: string[];
   isOnSubscription: boolean;
 }
 
@@ -61,7 +63,7 @@ function whatItReaches({ agent, secrets }: SharedAgent): string {
   return inWords.format(reach);
 }
 
-function warningsAbout({ agent: { name, shared, backend }, isOnSubscription }: SharedAgent): string[] {
+function warningsAbout({ agent: { name, shared, backend }, signIns, isOnSubscription }: SharedAgent): string[] {
   if (backend === "attached")
     return [
       `An attached session answers ${name}. It sees everyone's messages there, so Tandem cannot keep them apart.`,
@@ -71,6 +73,9 @@ function warningsAbout({ agent: { name, shared, backend }, isOnSubscription }: S
       ? [
           `${name} runs on a personal Claude subscription, which is for its holder alone. Give it an API key before others use it.`,
         ]
+      : []),
+    ...(signIns.length > 0
+      ? [`${name} is signed in to ${inWords.format(signIns)}. All who use it act there as the one who signed in.`]
       : []),
     ...(shared ? [`${name} is shared: all who use it see the memory and files that it keeps, yours included.`] : []),
   ];

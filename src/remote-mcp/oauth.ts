@@ -19,6 +19,9 @@ const CHALLENGE_MS = 15_000;
 /** The issuer's words for a fault that may pass. After any other refusal, only a new sign-in helps. */
 const PASSING_ERRORS = ["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"];
 
+/** Some issuers refuse with a 200. */
+const REFUSALS = [200, 400, 401, 403];
+
 const HELLO = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "tandem", version: "1" } };
 
 const failure = (message: string) => new TandemError("mcp_failed", message);
@@ -183,11 +186,21 @@ export async function finish(attempt: Attempt, answer: URLSearchParams): Promise
 
 /** Undefined if the sign-in is over. An agent may read what this throws, so it quotes nothing that the issuer says. */
 export async function refresh(signIn: SignIn, refreshToken: string): Promise<Tokens | undefined> {
+  const options = towards(signIn);
+  let status = 0;
+  async function fetchFn(url: string | URL, init?: RequestInit): Promise<Response> {
+    const response = await options.fetchFn(url, init);
+    status = response.status;
+    return response;
+  }
   try {
-    return tokensIn(await mcp.refreshAuthorization(signIn.issuerUrl, { ...towards(signIn), refreshToken }));
+    return tokensIn(await mcp.refreshAuthorization(signIn.issuerUrl, { ...options, fetchFn, refreshToken }));
   } catch (error) {
-    if (error instanceof mcp.OAuthError && !PASSING_ERRORS.includes(error.code)) return undefined;
-    throw Object(error).cause instanceof TandemError ? Object(error).cause : failure("Its issuer has a fault.");
+    const isRefusal = error instanceof mcp.OAuthError && !PASSING_ERRORS.includes(error.code);
+    if (isRefusal && REFUSALS.includes(status)) return undefined;
+    throw Object(error).cause instanceof TandemError
+      ? Object(error).cause
+      : failure(`Its issuer has a fault (${status}).`);
   }
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
-import { InvalidGrantError, InvalidTokenError, ServerError } from "@modelcontextprotocol/sdk/server/auth/errors.js";
+import { InvalidGrantError, InvalidTokenError } from "@modelcontextprotocol/sdk/server/auth/errors.js";
 import { requireBearerAuth } from "@modelcontextprotocol/sdk/server/auth/middleware/bearerAuth.js";
 import { mcpAuthRouter } from "@modelcontextprotocol/sdk/server/auth/router.js";
 import { createMcpExpressApp } from "@modelcontextprotocol/sdk/server/express.js";
@@ -14,26 +14,32 @@ export const OWN_CLIENT = { client_id: "made-by-hand", client_secret: "made-up-c
 /**
  * The official SDK's MCP server, behind its OAuth router. Whoever visits the page for signing in agrees at once.
  * Refresh tokens rotate, and a second use of one ends the whole sign-in.
- * `/mcp` speaks Streamable HTTP, `/sse` only the older transport, and `/moved` redirects to the first.
- * With `ownRedirect`, nobody can register, and OWN_CLIENT has that address.
+ * `/mcp` speaks Streamable HTTP, `/sessions` the same with sessions,
+ * `/sse` only the older transport, and `/moved` redirects to the first.
+ * With `ownRedirect`, nobody can register, and OWN_CLIENT has that address. `publish` gives it a public one.
  */
-export async function startMcpServer({ ownRedirect } = {}) {
-  const app = createMcpExpressApp();
+export async function startMcpServer({ ownRedirect, publish = (url) => url } = {}) {
+  const app = createMcpExpressApp({ allowedHosts: ["127.0.0.1", "tracker.outside.test"] });
   const http = createServer(app);
-  const origin = `http://127.0.0.1:${await listen(http)}`;
+  const direct = `http://127.0.0.1:${await listen(http)}`;
+  const origin = publish(direct);
   const clients = new Map([[OWN_CLIENT.client_id, { ...OWN_CLIENT, redirect_uris: [ownRedirect] }]]);
   const [codes, accessTokens, refreshTokens, streams] = [new Map(), new Map(), new Map(), new Map()];
   const server = {
-    ...{ origin, url: `${origin}/mcp`, issued: [], grants: [], refreshes: 0 },
+    ...{ direct, origin, url: `${origin}/mcp`, issued: [], grants: [], refreshes: 0 },
     /** What a test may change. */
-    ...{ lifetime: 3600, requiredScopes: [], isIssuerDown: false, onRefresh: async () => {} },
+    ...{ lifetime: 3600, requiredScopes: [], issuerFault: undefined, onRefresh: async () => {} },
     /** Ends the access tokens, which their holder cannot know. */
     expire: () => accessTokens.clear(),
     revoke() {
       for (const grant of server.grants) grant.isRevoked = true;
     },
-    /** Forgets the open streams, as a restart does. */
-    dropStreams: () => Promise.all(Array.from(streams.values(), (transport) => transport.close())),
+    /** Forgets its sessions, and ends their streams. */
+    async restart() {
+      const open = [...streams.values()];
+      streams.clear();
+      for (const transport of open) await transport.close();
+    },
     [Symbol.dispose]: () => http.close().closeAllConnections(),
   };
 
@@ -67,7 +73,6 @@ export async function startMcpServer({ ownRedirect } = {}) {
       return issue(grant);
     },
     async exchangeRefreshToken(_, token) {
-      if (server.isIssuerDown) throw new ServerError(`Could not look up ${token}`);
       server.refreshes++;
       const grant = refreshTokens.get(token);
       if (grant.latest !== token) grant.isRevoked = true;
@@ -86,6 +91,9 @@ export async function startMcpServer({ ownRedirect } = {}) {
     },
   };
 
+  app.post("/token", (_, response, next) =>
+    server.issuerFault ? response.status(server.issuerFault.status).json(server.issuerFault) : next(),
+  );
   const noLimit = { rateLimit: false };
   app.use(
     mcpAuthRouter({
@@ -113,6 +121,19 @@ export async function startMcpServer({ ownRedirect } = {}) {
     if (request.method !== "POST") return response.status(405).end();
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
     await createTools().connect(transport);
+    await transport.handleRequest(request, response, request.body);
+  });
+  app.all("/sessions", signedIn, async (request, response) => {
+    const id = request.headers["mcp-session-id"];
+    // As the SDK's examples do, where the protocol asks for a 404.
+    if (id && !streams.has(id)) return response.status(400).end("No valid session ID provided");
+    const transport =
+      streams.get(id) ??
+      new StreamableHTTPServerTransport({
+        sessionIdGenerator: randomUUID,
+        onsessioninitialized: (begun) => streams.set(begun, transport),
+      });
+    if (!id) await createTools().connect(transport);
     await transport.handleRequest(request, response, request.body);
   });
   app.get("/sse", signedIn, async (_, response) => {

@@ -26,7 +26,7 @@ test("the owner tests a server, signs in, and mends a lapsed sign-in from Home",
   await checkPage(page, "mcp-refused", { expected: /502/ });
 
   async function signIn() {
-    await page.press("Sign in to tracker for scout");
+    await page.press("Sign in: tracker for scout");
     await page.getByText("for everyone who may use it, such as Ada").waitFor();
     await checkPage(page, "mcp-sign-in", { expected: /502/ });
     const opened = page.context().waitForEvent("page");
@@ -54,7 +54,7 @@ test("the owner tests a server, signs in, and mends a lapsed sign-in from Home",
 test("the owner gives a client ID, pastes the last address, and signs out", async () => {
   using server = await startMcpServer({ ownRedirect: `${web.tandem.url}/mcp-sign-in` });
   await using page = await openAgent("ranger", server.url);
-  await page.press("Sign in to tracker for ranger");
+  await page.press("Sign in: tracker for ranger");
   await page.getByText("lets no program register by itself").waitFor();
   await checkPage(page, "mcp-own-client", { expected: /409/ });
   await page.getByLabel("Client ID").fill(OWN_CLIENT.client_id);
@@ -70,6 +70,6 @@ test("the owner gives a client ID, pastes the last address, and signs out", asyn
 
   await page.press("Sign out of tracker");
   await page.getByRole("dialog").getByRole("button", { name: "Sign out" }).click();
-  await page.getByRole("button", { name: "Sign in to tracker for ranger" }).waitFor();
+  await page.getByRole("button", { name: "Sign in: tracker for ranger" }).waitFor();
   expect(server.grants).toMatchObject([{ clientId: OWN_CLIENT.client_id, isRevoked: true }]);
 });

@@ -76,6 +76,19 @@ test("the consent page waits for a sign-in, names what is asked as text, and can
   expect(await answer()).toMatchObject({ error: "access_denied" });
 });
 
+test("the consent page names a native app by its scheme, and sends the browser there", async () => {
+  const redirect_uri = "some-editor://example.com/back";
+  const client = await registerClient(web.tandem, { client_name: "Editor", redirect_uris: [redirect_uri] });
+  await using page = await web.open();
+  await page.goto(client.authorizeUrl("/mcp/assistant", { redirect_uri }));
+  await page.getByText("the app on this device that opens some-editor:// links").waitFor();
+  await checkPage(page, "consent-app");
+  const sent = page.waitForRequest((request) => request.url().startsWith(`${redirect_uri}?code=`));
+  await page.getByRole("button", { name: "Allow" }).click({ noWaitAfter: true });
+  const code = new URL((await sent).url()).searchParams.get("code");
+  expect((await client.exchange(code, { redirect_uri })).status).toBe(200);
+});
+
 test("the conformance suite's authorization-server scenarios pass", async () => {
   const { tandem } = web;
   const free = await startCallback();

@@ -67,7 +67,7 @@ function ServerItem({ server }: { server: ListedMcpServer }) {
         <div className="row">
           {url && (
             <>
-              <SignInButton server={server} isHidden={isSignedIn} onSignedIn={() => test.mutate()} />
+              <SignInButton server={server} onSignedIn={() => test.mutate()} />
               <Button small aria-label={`Test ${name}`} busy={test.isPending} onClick={() => test.mutate()}>
                 {test.isPending ? "Testing…" : "Test"}
               </Button>

@@ -35,12 +35,13 @@ export function LapsedSignInItem({ server }: { server: ListedMcpServer }) {
 interface SignInProps {
   /** From a live list, which is how the dialog learns that the browser has come back. */
   server: ListedMcpServer;
-  isHidden?: boolean;
   onSignedIn?(): void;
 }
 
-export function SignInButton({ server, isHidden, onSignedIn }: SignInProps) {
+export function SignInButton({ server, onSignedIn }: SignInProps) {
   const { agent, name, attempt } = server;
+  const isWorking = server.access !== "none" && !server.problem;
+  const label = isWorking && server.access === "sign-in" ? "Sign in again" : "Sign in";
   const [isOpen, setOpen] = useState(false);
   const begin = useAction((body: SignInOptions) =>
     api("POST", "/api/agents/{name}/mcp-servers/{server}/sign-in", { path: pathOf(server), body }),
@@ -59,11 +60,14 @@ export function SignInButton({ server, isHidden, onSignedIn }: SignInProps) {
 
   return (
     <>
-      {!isHidden && (
-        <Button small variant="primary" aria-label={`Sign in to ${name} for ${agent}`} onClick={open}>
-          Sign in
-        </Button>
-      )}
+      <Button
+        small
+        variant={isWorking ? undefined : "primary"}
+        aria-label={`${label}: ${name} for ${agent}`}
+        onClick={open}
+      >
+        {label}
+      </Button>
       {isOpen && (
         <Dialog title={`Sign in to ${name}`} isMenu onClose={() => setOpen(false)}>
           {begin.isPending && <Loading />}
