@@ -229,6 +229,7 @@ const PARAMETERS = {
   code: () => "none",
   data: () => "delete",
   limit: () => 200,
+  level: () => "info",
   include_attachments: () => true,
   include_access: () => true,
   diff: () => true,
