@@ -215,6 +215,7 @@ const PARAMETERS = {
   person: ({ pick, target }) => pick([target.id, target.name]),
   for: ({ pick }) => pick(["here", "public"]),
   digest: () => "0".repeat(64),
+  server: () => "tracker",
   tag: ({ tag }) => tag(),
   q: ({ words }) => words(),
   threadId: ({ name }) => name("thread"),
