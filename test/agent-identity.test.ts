@@ -50,7 +50,7 @@ test("all of an agent's follows a rename, goes with a delete, and is not the nex
   await tandem.api("POST", "/api/channels", { name: "team", config: { agent: "scout" } });
   await tandem.settings({ noticeChannel: "scout" });
   await addJob("own", "scout");
-  await addJob("report", "boss", { deliverTo: "scout", name: "Weekly report" });
+  await addJob("report", "boss", { deliverTo: "scout" });
   const token = await tandem.mint("agent:read", { channel: "scout" });
   const client = await registerClient(tandem);
   const { refresh_token } = await client.signIn("/mcp/scout");
@@ -111,12 +111,12 @@ test("all of an agent's follows a rename, goes with a delete, and is not the nex
     "Secrets that are deleted: WORD.",
     "MCP tokens that are deleted: tracker.",
     "The model credential that has its name is deleted.",
-    "Schedules that are deleted: “tick”.",
+    "Schedules that are deleted: 1.",
     "Tokens that are revoked: 1.",
     "Signed-in clients that are revoked: 1.",
     "Channels that are left with no agent: team.",
     "Agents that no longer list it: boss.",
-    "Schedules that no longer deliver to it: “Weekly report”.",
+    "Schedules that no longer deliver to it: 1.",
     "Notices no longer go to its channel.",
     "Its messages (6) and its private folder stay.",
     "Nothing was removed.",

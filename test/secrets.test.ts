@@ -162,6 +162,6 @@ describe.each(SOAK ? ["bubblewrap", "sandbox-runtime"] : ["bubblewrap"])("under 
 
     await tandem.cli(["secret", "set", "KEY", "--agent", "keeper", "--plain"], "in the open");
     using shell = await connect(tandem, "/terminal/keeper?mode=shell");
-    expect(await shell.run("echo $KEY $SSL_CERT_FILE")).toBe("in the open");
+    expect(await shell.run("echo $KEY $NPM_CONFIG_GLOBALCONFIG")).toBe("in the open");
   });
 });

@@ -10,9 +10,6 @@ const Belongings = z.object({
   credential: z.boolean().describe("Whether a model credential has its name."),
   credentialUsers: names.describe("The other agents that run on that credential."),
   jobs: names,
-  jobTitles: z
-    .record(z.string(), z.string())
-    .describe("By id, for jobs and deliveringJobs: its name, or its first words."),
   tokens: z.number().describe("Those that are good for its channel alone."),
   clients: z.number().describe("The same for OAuth clients."),
   allowedTools: names,
@@ -37,7 +34,6 @@ export type RemovedAgent = z.infer<typeof RemovedAgent>;
 export function whatGoes(has: Belongings): string[] {
   const listed = (label: string, names: string[]) => names.length > 0 && `${label}: ${names.join(", ")}.`;
   const counted = (label: string, count: number) => count > 0 && `${label}: ${count}.`;
-  const titled = (ids: string[]) => ids.map((id) => `“${has.jobTitles[id]}”`);
   const lines = [
     counted("Messages that are stopped", has.openMessages),
     listed("Secrets that are deleted", has.variables),
@@ -45,13 +41,13 @@ export function whatGoes(has: Belongings): string[] {
     has.credential &&
       (listed("Its model credential stays, under another name, for", has.credentialUsers) ||
         "The model credential that has its name is deleted."),
-    listed("Schedules that are deleted", titled(has.jobs)),
+    counted("Schedules that are deleted", has.jobs.length),
     counted("Tokens that are revoked", has.tokens),
     counted("Signed-in clients that are revoked", has.clients),
     listed("Tools that are no longer always allowed", has.allowedTools),
     listed("Channels that are left with no agent", has.channels),
     listed("Agents that no longer list it", has.listedBy),
-    listed("Schedules that no longer deliver to it", titled(has.deliveringJobs)),
+    counted("Schedules that no longer deliver to it", has.deliveringJobs.length),
     has.getsNotices && "Notices no longer go to its channel.",
   ];
   return lines.filter((line) => line !== false);

@@ -177,9 +177,9 @@ test("a reply streams, and can be stopped; a message can be cancelled, retried, 
   resume();
   await chat.reply("and briefly").waitFor();
 
-  await chat.say("FAIL filter");
-  await chat.sent("FAIL filter").getByText("content filter").waitFor();
-  await chat.sent("FAIL filter").getByRole("button", { name: "Retry" }).waitFor();
+  await chat.say("FAIL 404");
+  await chat.sent("FAIL 404").getByText("does not offer").waitFor();
+  await chat.sent("FAIL 404").getByRole("button", { name: "Retry" }).waitFor();
 });
 
 test("a reply shows its text and tool calls in order, also to someone who comes in the middle of it", async () => {

@@ -1,7 +1,6 @@
 import type { Belongings } from "../../core/belongings.ts";
 import type { JobSpec } from "../../core/job.ts";
 import { OPEN_STATES } from "../../core/message.ts";
-import { oneLine } from "../../core/text.ts";
 import type { Db } from "../../db/database.ts";
 import { readSettings } from "../../db/settings.ts";
 import { listAgents } from "../roster.ts";
@@ -31,7 +30,6 @@ export const NOTHING: Belongings = {
   credential: false,
   credentialUsers: [],
   jobs: [],
-  jobTitles: {},
   tokens: 0,
   clients: 0,
   allowedTools: [],
@@ -56,9 +54,7 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
   const secrets = await secretsOf(db, name);
   const named = (kind: string) => secrets.filter((key) => key.kind === kind).map((key) => key.name);
   const credential = named("credential").length > 0;
-  const own = await jobsOf(db, holder);
-  const jobs = own.map(({ id }) => id);
-  const delivering = (await allJobs(db)).filter((job) => job.deliverTo === name && !jobs.includes(job.id));
+  const jobs = (await jobsOf(db, holder)).map(({ id }) => id);
   const tools = db
     .selectFrom("allowed_tools")
     .select("tool")
@@ -70,7 +66,6 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
     credential,
     credentialUsers: credential ? await borrowersOf(db, holder) : [],
     jobs,
-    jobTitles: Object.fromEntries([...own, ...delivering].map((job) => [job.id, job.name ?? oneLine(job.message, 40)])),
     tokens: (await tokensOf(db, name)).filter(({ kind, expires_at }) => kind === "bearer" && expires_at > now).length,
     clients: (await oauthRecordsOf(db, name)).filter(({ kind }) => kind === "Grant").length,
     allowedTools: (await tools.execute()).map(({ tool }) => tool),
@@ -79,7 +74,9 @@ export async function belongingsOf(db: Db, holder: Holder): Promise<Belongings> 
       .filter((agent) => agent.name !== name)
       .filter(({ delegates, channels }) => delegates.includes(name) || channels.some((one) => one.name === name))
       .map((agent) => agent.name),
-    deliveringJobs: delivering.map(({ id }) => id),
+    deliveringJobs: (await allJobs(db))
+      .filter((job) => job.deliverTo === name && !jobs.includes(job.id))
+      .map(({ id }) => id),
     getsNotices: (await readSettings(db)).noticeChannel === name,
     openMessages: await count(messagesOf(db, name).where("state", "in", OPEN_STATES)),
     messages,
