@@ -36,7 +36,10 @@ const restartFinding = async (tandem) => (await tandem.api("GET", "/api/version"
 /** Also shows that no package needs one that it does not declare. */
 async function loadEveryPackage({ dataDir }, install, { dependencies }) {
   const [copy] = readdirSync(join(dataDir, "program"));
-  const names = Object.keys(dependencies).filter((name) => name !== "@anthropic-ai/claude-code");
+  const names = Object.keys(dependencies)
+    .filter((name) => name !== "@anthropic-ai/claude-code")
+    // This one has no main entry.
+    .map((name) => (name === "discord-api-types" ? `${name}/v10` : name));
   const script = ["reflect-metadata", ...names].map((name) => `await import("${name}");`).join("");
   // While this thread is blocked, it would not notice that the daemon closes an idle connection.
   await promisify(execFile)(process.execPath, ["--input-type=module", "-e", script], {
