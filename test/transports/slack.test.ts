@@ -82,6 +82,28 @@ describe.concurrent("Slack", () => {
     await poll(async () => byChat(await taken())).toEqual({ [inTeam(old)]: ["where?", "and when?"] });
   });
 
+  test("a reply that the search finds does not hide what a dead socket has missed before it", async () => {
+    await using setup = await start();
+    const { service: slack, rig, taken } = setup;
+    const team = slack.chat(OWNER, TEAM);
+    const old = team.write("Lunch?");
+    for (let count = 0; count < 20; count++) team.write("chatter");
+    await taken();
+
+    const texts = async () => (await taken()).map(({ text }) => text).sort();
+    await rig.restart(() => {
+      slack.intercept = ({ args }) => {
+        if (args.limit !== "999") return;
+        Object.assign(slack, { intercept: undefined, announce() {} });
+        team.write("@tandem first");
+        slack.chat(OWNER, TEAM, old.ts).write("@tandem second");
+      };
+    });
+    await poll(texts).toEqual(["second"]);
+    await rig.restart();
+    expect(await texts()).toEqual(["first", "second"]);
+  });
+
   test("a stranger gets a code, and what they wrote before they were let in is never read", async () => {
     await using setup = await start();
     const { service: slack, rig, taken } = setup;

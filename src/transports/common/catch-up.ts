@@ -21,7 +21,7 @@ export interface History<Item> {
 const earlier = (one: bigint, other: bigint) => (one < other ? one : other);
 const later = (one: bigint, other: bigint) => (one > other ? one : other);
 
-export const inOrder = <Item>(arrivals: Required<Arrival<Item>>[]) =>
+const inOrder = <Item>(arrivals: Required<Arrival<Item>>[]) =>
   arrivals.toSorted((one, other) => Number(one.position - other.position));
 
 export function historyReader(signal: AbortSignal, onRefused?: (why: string) => void): ReadHistory {
@@ -39,7 +39,8 @@ export function historyReader(signal: AbortSignal, onRefused?: (why: string) => 
 }
 
 /**
- * Stores what was written while nobody listened, oldest first, and gives the function that stores what comes live.
+ * Stores what was written while nobody listened, oldest first. Gives `keepLive` for what comes over the connection,
+ * and `keepMissed` for what is found in history later.
  * Connect first, and let live messages wait until this is done: they move the cursors, and would move them past a gap.
  */
 export async function catchUp<Item>(
@@ -59,26 +60,31 @@ export async function catchUp<Item>(
     return { [`cursor:${party}`]: cursors.get(party) };
   }
 
-  for (const [party, since] of await host.admitted()) {
-    // What someone wrote before they were let in stays unread.
-    const after = later(cursorOf(party), history.positionAt(since));
-    const read = historyReader(signal, (why) => gaps.set(party, why));
-    const missed = inOrder(await history.missedIn(party, after, read));
+  async function keepMissed(party: string, arrivals: Required<Arrival<Item>>[]): Promise<void> {
+    const missed = inOrder(arrivals).filter(({ position }) => !fetched.has(`${party} ${position}`));
     for (let at = 0; at < missed.length; at += KEPT_AT_ONCE) {
       const some = missed.slice(at, at + KEPT_AT_ONCE);
-      const last = some.at(-1)?.position ?? after;
+      const last = some.at(-1)?.position ?? 0n;
       // What is newer than the connection may have live messages before it, which are not stored yet.
       await inbox.keep(some, moveCursor(party, earlier(last, connectedAt)));
       for (const { position } of some) fetched.add(`${party} ${position}`);
     }
   }
-  await inbox.keep([], { gaps: Object.fromEntries(gaps) });
 
-  return async function keepLive(arrival: Arrival<Item>, state?: Record<string, unknown>): Promise<void> {
+  async function keepLive(arrival: Arrival<Item>, state?: Record<string, unknown>): Promise<void> {
     const [party, { position }] = [partyOf(arrival.chat), arrival];
     const cursor = position && (await host.admitted()).has(party) ? moveCursor(party, position) : {};
     await inbox.keep(fetched.has(`${party} ${position}`) ? [] : [arrival], { ...cursor, ...state });
-  };
+  }
+
+  for (const [party, since] of await host.admitted()) {
+    // What someone wrote before they were let in stays unread.
+    const after = later(cursorOf(party), history.positionAt(since));
+    const read = historyReader(signal, (why) => gaps.set(party, why));
+    await keepMissed(party, await history.missedIn(party, after, read));
+  }
+  await inbox.keep([], { gaps: Object.fromEntries(gaps) });
+  return { keepLive, keepMissed };
 }
 
 /** A warning for each chat whose history the service has kept from the bot. */

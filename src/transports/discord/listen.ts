@@ -132,10 +132,10 @@ export function createListener(api: DiscordApi, host: ChannelHost, token: string
       const hasConnected = await gateway.connected;
       if (hasConnected) {
         // Also after a resume, since the catch-up that began this session may not have ended.
-        const keep = await catchUp(history, inbox, host, signal);
+        const { keepLive } = await catchUp(history, inbox, host, signal);
         for await (const event of gateway.events) {
           const [arrival, state] = [await arrivalIn(event), { session: gateway.sessionAt(event.s) }];
-          if (arrival) await keep(arrival, state);
+          if (arrival) await keepLive(arrival, state);
           else if (event.t === GatewayDispatchEvents.Ready) await inbox.keep([], state);
           if (arrival && "press" in arrival.item) acknowledge(api, arrival.item.press);
         }

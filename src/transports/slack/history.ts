@@ -1,6 +1,6 @@
 import type { WebClient } from "@slack/web-api";
 import type { ChannelHost, Inbox } from "../../core/ports/channel.ts";
-import { type Arrival, type History, inOrder, type ReadHistory } from "../common/catch-up.ts";
+import type { Arrival, History, ReadHistory } from "../common/catch-up.ts";
 import type { SlackApi } from "./api.ts";
 import { type Item, messageIn, positionOf, tsOf } from "./events.ts";
 import type { KnownThread } from "./reading.ts";
@@ -84,7 +84,10 @@ export function createHistory(api: SlackApi, host: ChannelHost, inbox: Inbox<Ite
   };
 
   /** Any thread may have a new reply, however old. A long history takes minutes to read, so this runs beside the socket. */
-  async function searchOldThreads(read: ReadHistory, keep: (arrival: Arrival<Item>) => Promise<void>): Promise<void> {
+  async function searchOldThreads(
+    read: ReadHistory,
+    keep: (party: string, found: Required<Arrival<Item>>[]) => Promise<void>,
+  ): Promise<void> {
     for (const [party, position] of await host.state.list<string>(UNSEARCHED)) {
       const since = (await host.admitted()).get(party);
       const channel = since && (await read(() => api.channelOf(party)));
@@ -93,7 +96,7 @@ export function createHistory(api: SlackApi, host: ChannelHost, inbox: Inbox<Ite
         const isAdmitted = ({ position }: Required<Arrival<Item>>) => position > recent.positionAt(since);
         for await (const { messages } of newestFirst(read, channel, LARGEST_PAGE)) {
           const replies = await repliesIn(read, channel, threadsWithNews(messages, after), after);
-          for (const arrival of inOrder(newsIn(channel, replies, after).filter(isAdmitted))) await keep(arrival);
+          await keep(party, newsIn(channel, replies, after).filter(isAdmitted));
         }
       }
       await inbox.keep([], { [UNSEARCHED + party]: undefined });

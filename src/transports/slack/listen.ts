@@ -27,15 +27,15 @@ export async function listen(api: SlackApi, host: ChannelHost, inbox: Inbox<Item
     .catch(asBadToken);
 
   const history = createHistory(api, host, inbox);
-  const keep = await catchUp(history.recent, inbox, host, signal);
+  const { keepLive, keepMissed } = await catchUp(history.recent, inbox, host, signal);
   const closed = new AbortController();
   const searching = history
-    .searchOldThreads(historyReader(closed.signal), keep)
+    .searchOldThreads(historyReader(closed.signal), keepMissed)
     .catch((error) => closed.signal.aborted || live.destroy(error));
   try {
     for await (const { body, ack } of live as AsyncIterable<Envelope>) {
       const arrival = arrivalIn(body);
-      if (arrival) await keep(arrival);
+      if (arrival) await keepLive(arrival);
       // If the socket has closed meanwhile, Slack sends it again, and it is then a repeat.
       await ack().catch(() => {});
     }
