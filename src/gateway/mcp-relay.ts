@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { messageOf } from "../core/errors.ts";
 import type { BearerToken, RemoteServer, ServerFault } from "../core/ports/gateway.ts";
 import { clip } from "../core/text.ts";
+import { proxySecrets } from "../network/tunnel.ts";
 import { Refusal } from "./exchange.ts";
 import { createRedactor } from "./redactor.ts";
 import { withOwnEndpoint } from "./sse-endpoint.ts";
@@ -56,7 +57,7 @@ export function createRelay({ name, server, upstream, onFault }: RelayDeps) {
   // A stream outlasts a token, and an SSE-only server answers there the calls that carry later ones.
   const redactors = {
     answer: createRedactor(secretsIn(server.headers), "answer"),
-    error: createRedactor(secretsIn(server.headers), "error"),
+    error: createRedactor([...secretsIn(server.headers), ...proxySecrets()], "error"),
   };
   /** Where an SSE-only server takes the messages of each open stream, by the query that the caller has for it. */
   const endpoints = new Map<string, string>();

@@ -5,6 +5,7 @@ import type { Confinement } from "../core/agent.ts";
 import { readAtMost } from "../core/files.ts";
 import { jsonOrNothing } from "../core/parse.ts";
 import type { Credential, GatewayServices, ModelReceipt } from "../core/ports/gateway.ts";
+import { proxySecrets } from "../network/tunnel.ts";
 import { codeOf, type Exchange, LIMITS, Refusal, write } from "./exchange.ts";
 import { findRemoteFetch, parseModelRequest } from "./model-request.ts";
 import { createRedactor } from "./redactor.ts";
@@ -151,7 +152,8 @@ async function relayWhole({ exchange, answer, secret, counter, onError, book }: 
   if (!bytes) throw new Refusal(502, "The server's answer is too large. Ask for less at a time.");
   const body = bytes.toString();
   const failed = status >= 400 || counter.read(body) === "error";
-  const redact = createRedactor([secret], failed ? "error" : "answer").text;
+  const redact = (failed ? createRedactor([secret, ...proxySecrets()], "error") : createRedactor([secret], "answer"))
+    .text;
   if (failed) onError(errorIn(redact(body)));
   await book();
   exchange.response.writeHead(status, pickHeaders(answer.headers, ANSWER_HEADERS, redact)).end(redact(body));

@@ -6,7 +6,7 @@ import type { Duplex } from "node:stream";
 import pLimit from "p-limit";
 import type { GatewayServices } from "../core/ports/gateway.ts";
 import { proxyFor } from "../network/proxy-settings.ts";
-import { openTunnel, requestThrough } from "../network/tunnel.ts";
+import { openTunnel, proxySecrets, requestThrough } from "../network/tunnel.ts";
 import { hostAddresses } from "./addresses.ts";
 import {
   type Destination,
@@ -17,6 +17,7 @@ import {
   mayPassOnName,
 } from "./egress.ts";
 import { codeOf, type Exchange, Refusal, timedOut, write } from "./exchange.ts";
+import { asterisks, createRedactor } from "./redactor.ts";
 
 export const CONNECT_TIMEOUT_MS = 30_000;
 
@@ -125,8 +126,11 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
       try {
         outgoing = await begin(exchange, destination, url);
         const answer = await answerTo(request, outgoing);
-        response.writeHead(answer.statusCode ?? 502, endToEnd(answer.headers)).flushHeaders();
-        for await (const chunk of answer) await write(exchange, chunk);
+        const status = answer.statusCode ?? 502;
+        response.writeHead(status, endToEnd(answer.headers)).flushHeaders();
+        const mayQuoteRequest = status >= 400 || request.method === "TRACE";
+        const chunks = mayQuoteRequest ? createRedactor(proxySecrets(), "error", asterisks).stream(answer) : answer;
+        for await (const chunk of chunks) await write(exchange, chunk);
         response.end();
       } catch (error) {
         throw unreachable(formatDestination(destination), error);

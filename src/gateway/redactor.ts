@@ -13,6 +13,9 @@ const MAX_ADDED = 8;
 /** No secret has a line break, or any other byte that is not printable ASCII. */
 const isPrintable = (code: number) => code >= 0x20 && code <= 0x7e;
 
+/** A mask that is as long as the secret, so that the lengths which a header or a format states stay right. */
+export const asterisks = (found: string) => "*".repeat(found.length);
+
 /** Masks secrets that a server sends back, be they plain, escaped for JSON, HTML or a URL, or in base64 or hex. */
 export function createRedactor(
   secrets: string[],

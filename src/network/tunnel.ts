@@ -4,17 +4,31 @@ import https from "node:https";
 import { isIP, type Socket } from "node:net";
 import { unescape as decode } from "node:querystring";
 import { checkServerIdentity, connect } from "node:tls";
-import { ProxyError, type Target, targetOf } from "./proxy-settings.ts";
+import { ProxyError, readProxy, type Target, targetOf } from "./proxy-settings.ts";
 
 const TUNNEL_MS = 30_000;
 
 export type RequestOptions = Omit<http.RequestOptions, "headers"> & { headers: OutgoingHttpHeaders };
 
-function credentialsOf({ username, password }: URL): OutgoingHttpHeaders {
-  if (!username && !password) return {};
-  return {
-    "proxy-authorization": `Basic ${Buffer.from(`${decode(username)}:${decode(password)}`).toString("base64")}`,
-  };
+const inBase64 = ({ username, password }: URL) =>
+  username || password ? Buffer.from(`${decode(username)}:${decode(password)}`).toString("base64") : undefined;
+
+function credentialsOf(proxy: URL): OutgoingHttpHeaders {
+  const encoded = inBase64(proxy);
+  return encoded ? { "proxy-authorization": `Basic ${encoded}` } : {};
+}
+
+/** What to mask in errors that an agent may read. A proxy's error page can quote a plain HTTP request with its headers. */
+export function proxySecrets(): string[] {
+  try {
+    const proxy = readProxy("HTTP_PROXY");
+    const encoded = proxy && inBase64(proxy);
+    // Error pages differ in how they escape the padding.
+    return encoded ? [encoded.replace(/=+$/, "")] : [];
+  } catch {
+    // Nothing is sent to a proxy whose address cannot be read.
+    return [];
+  }
 }
 
 function askProxy(proxy: URL, options: RequestOptions): http.ClientRequest {

@@ -9,7 +9,7 @@ import { type HostSecret, isOnHosts, isSameServer } from "../../core/host-secret
 import { type Destination, formatDestination } from "../egress.ts";
 import { codeOf, type Exchange, Refusal, write } from "../exchange.ts";
 import { answerTo, CONNECT_TIMEOUT_MS, endToEnd, framing, type HttpProxy, type Tunnel, unreachable } from "../proxy.ts";
-import { createRedactor } from "../redactor.ts";
+import { asterisks, createRedactor } from "../redactor.ts";
 import { decoded } from "../upstream.ts";
 import type { Certificates } from "./certificates.ts";
 import { limitToRepository, readPush, rejectionOf } from "./git-limits.ts";
@@ -36,7 +36,7 @@ export function createInterceptor({ secrets, authority, verifier }: Interception
   const redactor = createRedactor(
     secrets.map(({ value }) => value),
     "any",
-    (found) => "*".repeat(found.length),
+    asterisks,
   );
 
   function link(destination: Destination, protocol: "http:" | "https:", signal: AbortSignal): Link {
@@ -113,7 +113,6 @@ export function createInterceptor({ secrets, authority, verifier }: Interception
     }
   }
 
-  /** The mask is as long as the secret, so the lengths that a header or a format states stay right. */
   async function passOn(exchange: Exchange, answer: IncomingMessage, hadSecret: boolean): Promise<void> {
     const { request, response } = exchange;
     const status = answer.statusCode ?? 502;
