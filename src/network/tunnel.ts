@@ -13,7 +13,7 @@ export type RequestOptions = Omit<http.RequestOptions, "headers"> & { headers: O
 const inBase64 = ({ username, password }: URL) =>
   username || password ? Buffer.from(`${decode(username)}:${decode(password)}`).toString("base64") : undefined;
 
-function credentialsOf(proxy: URL): OutgoingHttpHeaders {
+export function credentialsOf(proxy: URL): Record<string, string> {
   const encoded = inBase64(proxy);
   return encoded ? { "proxy-authorization": `Basic ${encoded}` } : {};
 }
