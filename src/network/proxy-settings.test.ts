@@ -16,6 +16,7 @@ test.each([
   ["https://[fd00::1]", "fd00::1"],
   ["https://[fd00::1]", "[fd00::1]:443"],
   ["https://example.com", "*"],
+  ...["https://0.0.0.0", "https://[::]"].map((url) => [url, ""]),
   ...["https://localhost", "https://app.localhost", "https://127.0.0.2", "https://[::1]"].map((url) => [url, ""]),
 ])("%s is reached directly with NO_PROXY=%j", (url, NO_PROXY) => {
   expect(via(url, { NO_PROXY })).toBeUndefined();

@@ -3,6 +3,9 @@ import ipaddr from "ipaddr.js";
 
 type Environment = Record<string, string | undefined>;
 
+/** Local servers often print the last two as their address. */
+const THIS_MACHINE = ["localhost", "127.0.0.0/8", "::1", "0.0.0.0", "::"];
+
 /** Where a connection leads. `isSecure` says whether TLS will be spoken there. */
 export interface Target {
   /** A lower-case name, or an address without brackets. */
@@ -47,7 +50,7 @@ export function readProxy(name: "HTTPS_PROXY" | "HTTP_PROXY", env: Environment =
 
 /** The proxy that a connection has to go through, if any. This machine is always reached directly. */
 export function proxyFor(target: Target, env: Environment = process.env): URL | undefined {
-  const exceptions = ["localhost", "127.0.0.0/8", "::1", ...(variable(env, "NO_PROXY")?.split(/[\s,]+/) ?? [])];
+  const exceptions = [...THIS_MACHINE, ...(variable(env, "NO_PROXY")?.split(/[\s,]+/) ?? [])];
   if (exceptions.some((entry) => covers(entry.toLowerCase(), target))) return undefined;
   return readProxy(target.isSecure ? "HTTPS_PROXY" : "HTTP_PROXY", env);
 }
