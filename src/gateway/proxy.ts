@@ -111,7 +111,7 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
       const server = await dial(destination, signal);
       using _hangUp = addAbortListener(signal, () => {
         // A client that has ended in good order may have last words still on their way.
-        if (client.readableEnded) server.setTimeout(CONNECT_TIMEOUT_MS).destroySoon();
+        if (client.readableEnded) server.setTimeout(CONNECT_TIMEOUT_MS, () => server.destroy()).destroySoon();
         else server.destroy();
       });
       client.write(greeting);
