@@ -19,7 +19,7 @@ import {
 import { codeOf, type Exchange, Refusal, timedOut, write } from "./exchange.ts";
 import { asterisks, createRedactor } from "./redactor.ts";
 
-export const CONNECT_TIMEOUT_MS = 30_000;
+const CONNECT_TIMEOUT_MS = 30_000;
 
 /** Look-ups queue for the few threads of the whole daemon, so a sandbox's own queue is kept here. */
 const MAX_LOOKUPS = 2;

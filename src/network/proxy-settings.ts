@@ -23,7 +23,8 @@ export function proxyFaultIn(error: unknown): string | undefined {
   return error instanceof ProxyError ? error.message : proxyFaultIn(error.cause);
 }
 
-const hostOf = ({ hostname }: URL) => hostname.replace(/^\[|\]$/g, "");
+/** An IPv6 address loses its brackets. */
+export const hostOf = ({ hostname }: URL) => hostname.replace(/^\[|\]$/g, "");
 
 export function targetOf(url: URL): Target {
   const isSecure = ["https:", "wss:"].includes(url.protocol);

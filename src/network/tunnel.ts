@@ -3,10 +3,12 @@ import http, { type IncomingMessage, type OutgoingHttpHeaders } from "node:http"
 import https from "node:https";
 import { isIP, type Socket } from "node:net";
 import { unescape as decode } from "node:querystring";
-import { checkServerIdentity, connect } from "node:tls";
+import { type ConnectionOptions, checkServerIdentity, connect } from "node:tls";
+import { deadline } from "./deadline.ts";
 import { ProxyError, readProxy, type Target, targetOf } from "./proxy-settings.ts";
 
-const TUNNEL_MS = 30_000;
+/** For the proxy's answer, and again for the TLS handshake. */
+const CONNECT_MS = 30_000;
 
 export type RequestOptions = Omit<http.RequestOptions, "headers"> & { headers: OutgoingHttpHeaders };
 
@@ -51,7 +53,7 @@ export async function openTunnel(proxy: URL, { host, port }: Omit<Target, "isSec
   const fault = (what: string) => new ProxyError(`the proxy ${proxy.host} ${what}`);
   const request = askProxy(proxy, { method: "CONNECT", path: authority, headers: { host: authority } });
   request.on("error", () => {}).end();
-  const limit = AbortSignal.any([AbortSignal.timeout(TUNNEL_MS), ...(signal ? [signal] : [])]);
+  const limit = deadline(CONNECT_MS, signal);
   const [{ statusCode = 0 }, socket, head] = (await once(request, "connect", { signal: limit }).catch((error) => {
     request.destroy();
     signal?.throwIfAborted();
@@ -69,21 +71,23 @@ export async function openTunnel(proxy: URL, { host, port }: Omit<Target, "isSec
   return socket.setNoDelay().setKeepAlive(true, 60_000);
 }
 
-/** The same, with TLS inside it if the target is secure. It resolves once the host has proved its name. */
+/** Opens a tunnel, with TLS inside it if the target is secure. */
 export async function connectThrough(proxy: URL, target: Target, signal?: AbortSignal): Promise<Socket> {
   const socket = await openTunnel(proxy, target, signal);
-  if (!target.isSecure) return socket;
-  const { host } = target;
+  return target.isSecure ? startTls(socket, target.host, signal) : socket;
+}
+
+/** Starts TLS on an open socket, and resolves once the server has proved that it is `host`. */
+export async function startTls(socket: Socket, host: string, signal?: AbortSignal, options?: ConnectionOptions) {
   const secured = connect({
+    ...options,
     socket,
     servername: isIP(host) ? undefined : host,
     checkServerIdentity: (_name, certificate) => checkServerIdentity(host, certificate),
   }).on("error", () => {});
-  try {
-    await once(secured, "secureConnect", { signal: AbortSignal.timeout(TUNNEL_MS) });
-    return secured;
-  } catch (error) {
+  await once(secured, "secureConnect", { signal: deadline(CONNECT_MS, signal) }).catch((error) => {
     secured.destroy();
-    throw error;
-  }
+    throw Object.assign(error, { hasBadCertificate: Boolean(secured.authorizationError) });
+  });
+  return secured;
 }

@@ -1,14 +1,15 @@
 import { once } from "node:events";
 import { Agent, request as httpRequest, type IncomingMessage } from "node:http";
-import { isIP, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
-import { checkServerIdentity, connect, createSecureContext, type SecureContext, TLSSocket } from "node:tls";
+import { createSecureContext, type SecureContext, TLSSocket } from "node:tls";
 import { without } from "../../core/headers.ts";
 import { type HostSecret, isOnHosts, isSameServer } from "../../core/host-secret.ts";
+import { startTls } from "../../network/tunnel.ts";
 import { type Destination, formatDestination } from "../egress.ts";
 import { codeOf, type Exchange, Refusal, write } from "../exchange.ts";
-import { answerTo, CONNECT_TIMEOUT_MS, endToEnd, framing, type HttpProxy, type Tunnel, unreachable } from "../proxy.ts";
+import { answerTo, endToEnd, framing, type HttpProxy, type Tunnel, unreachable } from "../proxy.ts";
 import { asterisks, createRedactor } from "../redactor.ts";
 import { decoded } from "../upstream.ts";
 import type { Certificates } from "./certificates.ts";
@@ -54,28 +55,14 @@ export function createInterceptor({ secrets, authority, verifier }: Interception
     return { origin: originOf(destination, protocol), agent, [Symbol.dispose]: () => agent.destroy() };
   }
 
-  /** Resolves once the server has proved that it is `host`. */
-  async function secure(socket: Socket, host: string, signal: AbortSignal): Promise<Socket> {
-    const secured = connect({
-      socket,
-      servername: isIP(host) ? undefined : host,
-      secureContext: verifier,
-      rejectUnauthorized: true,
-      checkServerIdentity: (_name, certificate) => checkServerIdentity(host, certificate),
-    }).on("error", () => {});
-    try {
-      await once(secured, "secureConnect", {
-        signal: AbortSignal.any([signal, AbortSignal.timeout(CONNECT_TIMEOUT_MS)]),
-      });
-      return secured;
-    } catch (error) {
-      secured.destroy();
-      if (!secured.authorizationError) throw error;
+  function secure(socket: Socket, host: string, signal: AbortSignal): Promise<Socket> {
+    return startTls(socket, host, signal, { secureContext: verifier, rejectUnauthorized: true }).catch((error) => {
+      if (!error.hasBadCertificate) throw error;
       throw new Refusal(
         502,
         `The certificate of ${host} is not valid here (${codeOf(error)}), so nothing was sent. If it is from a private authority, start Tandem with that in NODE_EXTRA_CA_CERTS.`,
       );
-    }
+    });
   }
 
   async function relay(exchange: Exchange, { agent }: Link, url: URL): Promise<void> {

@@ -9,10 +9,6 @@ export const TRANSFER_MS = 10 * 60_000;
 const CHECK_MS = 10_000;
 const NEVER_CONNECTED = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 
-/** Aborts after `ms`, or with any of the signals. */
-export const within = (ms: number, ...signals: (AbortSignal | null | undefined)[]) =>
-  AbortSignal.any([AbortSignal.timeout(ms), ...signals.filter((one) => one instanceof AbortSignal)]);
-
 /** What `fetch` has thrown, as a failed call. The error's own words are left out, since they can hold the address. */
 export function unanswered(error: unknown): CallFailed {
   if (error instanceof CallFailed) return error;

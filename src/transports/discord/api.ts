@@ -10,8 +10,9 @@ import {
 import { type APIChannel, type APIDMChannel, type RESTJSONErrorCodes, Routes } from "discord-api-types/v10";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
+import { deadline } from "../../network/deadline.ts";
 import { CHANNEL_PREFIX } from "../common/fields.ts";
-import { checkSecret, TRANSFER_MS, unanswered, within } from "../common/network.ts";
+import { checkSecret, TRANSFER_MS, unanswered } from "../common/network.ts";
 import type { DiscordConfig } from "./config.ts";
 
 const CALL_MS = 30_000;
@@ -48,7 +49,7 @@ export function connect({ token, apiUrl = "https://discord.com/api" }: DiscordCo
   const makeRequest = (url: string, init: RequestInit) =>
     fetch(url, {
       ...init,
-      signal: within(init.body instanceof FormData ? TRANSFER_MS : CALL_MS, init.signal, stopping),
+      signal: deadline(init.body instanceof FormData ? TRANSFER_MS : CALL_MS, init.signal, stopping),
     });
   const rest = new REST({
     api: apiUrl,

@@ -8,9 +8,10 @@ import {
 } from "discord-api-types/v10";
 import { CallFailed, type ChannelHost, type Received } from "../../core/ports/channel.ts";
 import { clip } from "../../core/text.ts";
+import { deadline } from "../../network/deadline.ts";
 import { readPress, STALE_BUTTON } from "../common/buttons.ts";
 import { CHANNEL_PREFIX } from "../common/fields.ts";
-import { bytesOf, TRANSFER_MS, within } from "../common/network.ts";
+import { bytesOf, TRANSFER_MS } from "../common/network.ts";
 import { metaFrom } from "../common/words.ts";
 import type { DiscordApi } from "./api.ts";
 
@@ -45,7 +46,7 @@ export function createReader(api: DiscordApi, host: ChannelHost, me: () => Promi
     ...attachments,
     ...message_snapshots.flatMap(({ message }) => message.attachments),
   ];
-  const fetchFile = ({ url }: APIAttachment) => bytesOf(fetch(url, { signal: within(TRANSFER_MS, host.stopping) }));
+  const fetchFile = ({ url }: APIAttachment) => bytesOf(fetch(url, { signal: deadline(TRANSFER_MS, host.stopping) }));
 
   /** A file's address runs out, and the message then has a new one. */
   async function download({ channel_id, id }: APIMessage, file: APIAttachment): Promise<Buffer> {

@@ -5,7 +5,7 @@ import { TandemError } from "../../core/errors.ts";
 import { LOOPBACK_NAMES } from "../../core/loopback.ts";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
-import { proxyFor } from "../../network/proxy-settings.ts";
+import { hostOf, proxyFor } from "../../network/proxy-settings.ts";
 import { unanswered } from "../common/network.ts";
 import type { MailConfig } from "./config.ts";
 import { tlsFaultIn } from "./tls-faults.ts";
@@ -22,10 +22,11 @@ export const NO_FOLDER = "there is no such folder";
  * certificate will do for that, since the same server would be used without one.
  */
 function endpointOf(address: string, { user, address: own, password }: MailConfig) {
-  const { protocol, hostname, port } = new URL(address);
+  const url = new URL(address);
+  const { protocol, hostname, port } = url;
   const secure = protocol.endsWith("s:");
   const mayBeClear = !secure && LOOPBACK_NAMES.includes(hostname);
-  const target = { host: hostname.replace(/[[\]]/g, "").toLowerCase(), port: Number(port || PORTS[protocol]) };
+  const target = { host: hostOf(url).toLowerCase(), port: Number(port || PORTS[protocol]) };
   return {
     options: {
       ...{ ...target, secure, proxy: proxyOf(target) },

@@ -11,9 +11,10 @@ import {
 } from "@slack/web-api";
 import { getGlobalDispatcher } from "undici";
 import { CallFailed } from "../../core/ports/channel.ts";
+import { deadline } from "../../network/deadline.ts";
 import { hasProxy } from "../../network/proxy-settings.ts";
 import { CHANNEL_PREFIX } from "../common/fields.ts";
-import { bytesOf, checkSecret, TRANSFER_MS, unanswered, within } from "../common/network.ts";
+import { bytesOf, checkSecret, TRANSFER_MS, unanswered } from "../common/network.ts";
 import type { SlackConfig } from "./config.ts";
 import type { SlackFile } from "./events.ts";
 
@@ -64,7 +65,7 @@ export function connect({ botToken, appToken, apiUrl = "https://slack.com/api" }
     logger: SILENT,
     retryConfig: { retries: 0 },
     rejectRateLimitedCalls: true,
-    fetch: (url, init) => fetch(url, { ...init, signal: within(CALL_MS, stopping, signal) }),
+    fetch: (url, init) => fetch(url, { ...init, signal: deadline(CALL_MS, stopping, signal) }),
   });
   const web = new WebClient(botToken, optionsWith());
   const directChannels = new Map<string, string>();
@@ -76,7 +77,7 @@ export function connect({ botToken, appToken, apiUrl = "https://slack.com/api" }
   async function fetchPrivate(url: URL, redirects = 0): Promise<Response> {
     if (!isSlacks(url) || redirects > MOST_REDIRECTS) throw new CallFailed(400, "it is not stored at Slack");
     const headers = { authorization: `Bearer ${botToken}` };
-    const response = await fetch(url, { headers, redirect: "manual", signal: within(TRANSFER_MS, stopping) });
+    const response = await fetch(url, { headers, redirect: "manual", signal: deadline(TRANSFER_MS, stopping) });
     const location = response.headers.get("location");
     if (!location) return response;
     await response.body?.cancel();
@@ -122,7 +123,7 @@ export function connect({ botToken, appToken, apiUrl = "https://slack.com/api" }
         .getUploadURLExternal({ filename, length: bytes.length })
         .catch(fail);
       const body = bytes as Uint8Array<ArrayBuffer>;
-      await bytesOf(fetch(upload_url, { method: "POST", body, signal: within(TRANSFER_MS, stopping) }));
+      await bytesOf(fetch(upload_url, { method: "POST", body, signal: deadline(TRANSFER_MS, stopping) }));
       return file_id;
     },
   };

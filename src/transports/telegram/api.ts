@@ -2,7 +2,8 @@ import { Api, GrammyError, HttpError, InputFile, type RawApi } from "grammy/web"
 import type { FileContent } from "../../core/message.ts";
 import { CallFailed } from "../../core/ports/channel.ts";
 import { oneLine } from "../../core/text.ts";
-import { bytesOf, checkSecret, TRANSFER_MS, unanswered, within } from "../common/network.ts";
+import { deadline } from "../../network/deadline.ts";
+import { bytesOf, checkSecret, TRANSFER_MS, unanswered } from "../common/network.ts";
 
 /** Longer than a long poll, which Telegram holds for 50 s at most. */
 const CALL_MS = 65_000;
@@ -36,7 +37,7 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
   }
 
   async function call<Name extends Method>(method: Name, payload: Payload<Name>, signal?: AbortSignal) {
-    const limit = within(UPLOADS.includes(method) ? TRANSFER_MS : CALL_MS, signal, stopping);
+    const limit = deadline(UPLOADS.includes(method) ? TRANSFER_MS : CALL_MS, signal, stopping);
     const invoke = api.raw[method] as (...values: unknown[]) => Promise<Result<Name>>;
     return (method === "getMe" ? invoke(limit) : invoke(payload, limit)).catch(fail);
   }
@@ -50,7 +51,7 @@ export function connect({ token, apiRoot = "https://api.telegram.org" }: Bot, st
     async download(file_id: string): Promise<{ path: string; bytes: Uint8Array }> {
       const { file_path: path } = await call("getFile", { file_id });
       if (!path) throw new CallFailed(400, "the file is no longer there");
-      const signal = within(TRANSFER_MS, stopping);
+      const signal = deadline(TRANSFER_MS, stopping);
       return { path, bytes: await bytesOf(fetch(`${apiRoot}/file/bot${token}/${path}`, { signal })) };
     },
   };
