@@ -136,9 +136,11 @@ describe("in a turn", () => {
       const agent = await addAgent(server.url);
       const ada = await addMember(shared.tandem, "Ada", { agents: [agent.name] });
       expect((await agent.begin()).body.sharedWith).toEqual(["Ada"]);
+      const warningsFor = async (name) =>
+        (await shared.tandem.api("POST", "/api/people", { name, agents: [agent.name] })).reach.warnings;
+      expect(await warningsFor("Cy")).toEqual([]);
       await agent.signIn();
-      const { reach } = await shared.tandem.api("POST", "/api/people", { name: "Bo", agents: [agent.name] });
-      expect(reach.warnings).toEqual([expect.stringContaining("is signed in to tracker")]);
+      expect(await warningsFor("Bo")).toEqual([expect.stringContaining("is signed in to tracker")]);
       expect(await ada.ask(agent.name, WHOAMI)).toBe("result: read with [redacted]");
       for (const [method, end] of [
         ["POST", "sign-in"],

@@ -299,7 +299,7 @@ export async function wire(
   const transfer = createTransfer({ vault, caughtUp, importRules, scratch: config.dataDir });
   const membership = wireMembership({
     ...{ db, vault, credentials, jobs, control, threads, holds, runner },
-    ...{ agentFolders, channelRuntime, transfer },
+    ...{ agentFolders, channelRuntime, mcpServers, transfer },
     tokens: access.tokens,
   });
 

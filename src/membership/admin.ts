@@ -6,6 +6,7 @@ import { writtenBy } from "../conversations/enqueue.ts";
 import type { Agent } from "../core/agent.ts";
 import { type Audiences, EVERYONE, FIRST_OWNER, includes, only } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
+import type { ListedMcpServer } from "../core/mcp-servers.ts";
 import type { ListedPerson, Person, ReachNotice, SharedTag } from "../core/person.ts";
 import type { TurnRunner } from "../core/ports/turn.ts";
 import type { Vault } from "../core/ports/vault.ts";
@@ -37,6 +38,7 @@ interface AdminDeps {
   vault: Vault;
   tokens: Tokens;
   credentials: Credentials;
+  mcpServers: { list(): Promise<ListedMcpServer[]> };
   channelRuntime: ChannelRuntime;
   withdrawal: Withdrawal;
   holds: Holds;
@@ -47,7 +49,7 @@ export type PeopleAdmin = ReturnType<typeof createPeopleAdmin>;
 
 /** Adds, lists and changes people. */
 export function createPeopleAdmin(deps: AdminDeps) {
-  const { db, vault, tokens, credentials, channelRuntime, withdrawal, holds, runner } = deps;
+  const { db, vault, tokens, credentials, mcpServers, channelRuntime, withdrawal, holds, runner } = deps;
   async function list(): Promise<ListedPerson[]> {
     const accounts = await accountsWithBots(db, channelRuntime);
     const [agents, spent] = [await listAgents(db), await spentTodayByPerson(db)];
@@ -85,8 +87,8 @@ export function createPeopleAdmin(deps: AdminDeps) {
   async function describeAgent(agent: Agent): Promise<SharedAgent> {
     const secrets = (await credentials.listFor(db, agent)).map(({ name, use }) => ({ name, hasHosts: !!use }));
     const found = await credentials.of(db, agent).catch(ignoring("secret_unreadable"));
-    const signIns = (await credentials.list("mcp-sign-in")).flatMap(({ scope, name }) =>
-      scope === agent.name ? name : [],
+    const signIns = (await mcpServers.list()).flatMap((server) =>
+      server.agent === agent.name && server.access === "sign-in" ? server.name : [],
     );
     return { agent, secrets, signIns, isOnSubscription: found?.credential?.kind === "oauth-token" };
   }
