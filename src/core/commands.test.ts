@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { withoutShellCommands } from "./commands.ts";
+import { wordReason } from "./reasons.ts";
+import { UnreadableSecret } from "./secret.ts";
 
 test.each([
   ["There is no key yet. Store one with `tandem login`.", "There is no key yet."],
@@ -10,4 +12,11 @@ test.each([
   ["Send `/new`, or wait.", "Send `/new`, or wait."],
 ])("%s reads as %j where there is no shell", (text, expected) => {
   expect(withoutShellCommands(text)).toBe(expected);
+});
+
+test.each([
+  [new UnreadableSecret({ kind: "env", scope: "", name: "KEY" }).message, "the former secret.key"],
+  [wordReason({ code: "not-pinned", agent: "scout" }), 'Set its "worker"'],
+])("a fix that needs no shell outlasts the command beside it: %s", (text, fix) => {
+  expect(withoutShellCommands(text)).toContain(fix);
 });

@@ -51,7 +51,7 @@ const WORDINGS = {
   "worker-away": ({ agent, worker }: { agent: string; worker: string }) =>
     `${agent} is pinned to the worker ${worker}, which is not taking turns. Start it, or change "worker".`,
   "not-pinned": ({ agent }: { agent: string }) =>
-    `${agent} has host paths, so it must be pinned. Set its "worker" to the node that has them; \`tandem nodes\` lists the names.`,
+    `${agent} has host paths, so it must be pinned. Set its "worker" to the node that has them. \`tandem nodes\` lists the names.`,
   "overall-budget": ({ limitUsd }: { limitUsd: number }): Wording => [
     `Today's overall budget of ${dollars(limitUsd)} is spent. Work goes on at midnight.`,
     "To go on sooner, raise it with `tandem settings dailyBudgetUsd AMOUNT`.",

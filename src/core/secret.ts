@@ -38,7 +38,7 @@ export class UnreadableSecret extends TandemError {
   constructor(key: SecretKey) {
     const [what, command] = wordsFor(key);
     const problem = `${what} cannot be read, because the key that encrypted it is missing.`;
-    const fix = `Enter it again with \`tandem ${command}\`, or bring back the former secret.key or TANDEM_SECRET_KEY.`;
+    const fix = `Bring back the former secret.key or TANDEM_SECRET_KEY, or enter it again: \`tandem ${command}\`.`;
     super("secret_unreadable", `${problem} ${fix}`);
     this.key = key;
     this.listed = { kind: key.kind, name: key.name, agent: key.scope || undefined, label: what, problem, fix };

@@ -78,7 +78,7 @@ export function openBot(config: DiscordConfig, host: ChannelHost): Channel<Item,
     diagnose({ status, message }) {
       const again = `\`tandem channel add ${host.name} --transport discord\``;
       if (status === 401) {
-        const fix = `Reset it in the developer portal, and store the new one with ${again}. Replies wait until then.`;
+        const fix = `Reset it in the developer portal, and store the new one: ${again}. Replies wait until then.`;
         return { kind: "token", detail: "Discord does not accept the bot's token.", fix };
       }
       if (!message.startsWith(CLOSED_FOR_GOOD)) return undefined;

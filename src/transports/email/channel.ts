@@ -35,7 +35,7 @@ export function openMailbox(config: MailConfig, host: ChannelHost): Channel<Item
       const tls = tlsFaultIn(message);
       if (tls) return { kind: "tls", detail: `The server of ${address} cannot be used (${message}).`, fix: tls.fix };
       if (status !== 401) return undefined;
-      const fix = `Make a new app password, and store it with \`tandem channel add ${host.name} --transport email\`. Mail waits until then.`;
+      const fix = `Make a new app password, and store it: \`tandem channel add ${host.name} --transport email\`. Mail waits until then.`;
       return { kind: "token", detail: `The server does not accept the password of ${address} (${message}).`, fix };
     },
 

@@ -60,7 +60,7 @@ export function openBot(config: Bot & { stateDir?: string }, host: ChannelHost):
 
     diagnose(failure) {
       if (isBadToken(failure)) {
-        const fix = `Get the bot's token from @BotFather, and store it with \`tandem channel add ${host.name} --transport telegram\`. Replies wait until then.`;
+        const fix = `Get the bot's token from @BotFather, and store it: \`tandem channel add ${host.name} --transport telegram\`. Replies wait until then.`;
         return { kind: "token", detail: "Telegram does not accept the bot's token. It may have been revoked.", fix };
       }
       if (failure.status !== 409) return undefined;

@@ -29,7 +29,7 @@ const UNTRUSTED_PARENTS =
 const AS_PLAIN_FILE = "It is kept as a plain file, which comes back in an export, and is no note.";
 const SAME_PATH = "Another file gives a note of the same path. Rename one of them.";
 const STRANGER =
-  "The folder has notes or files of theirs, and they are nobody in this install. They are listed as removed, with their data kept: `tandem person rm` exports or deletes it.";
+  "The folder has notes or files of theirs, and they are nobody in this install. They are listed as removed, with their data kept. `tandem person rm` exports or deletes it.";
 
 export interface ImportDeps {
   vault: EmbeddedVault;
