@@ -54,7 +54,7 @@ export function createPush({ db, secrets, log, publicUrl, pushUrl }: PushDeps) {
   const library = () => import("web-push");
   const isPushService = ({ origin }: URL) => PUSH_SERVICES.test(origin) || origin === URL.parse(pushUrl ?? "")?.origin;
 
-  /** They follow from the secret key, so that a backup alone lets nobody push to a phone. */
+  /** Derives the keys from the secret key, so that a backup without that key lets nobody push to a phone. */
   function vapidKeys(): { publicKey: string; privateKey: string } {
     const [curve, secret] = [createECDH("prime256v1"), secrets.derive("web push")];
     curve.setPrivateKey(secret);

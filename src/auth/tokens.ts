@@ -129,7 +129,7 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
       return issue("sign-in", principal, hubTokenId ? HUB_SIGN_IN_SECONDS : SIGN_IN_SECONDS, browser);
     },
 
-    /** Keeps a sign-in that is in use from ending, at most once a day. Gives its new end. A hub's follows the hub. */
+    /** Extends a sign-in, at most once a day, and gives its new end. One that was made through a hub is not extended. */
     async renewSignIn({ id, hubTokenId }: Principal): Promise<Date | undefined> {
       if (!id || hubTokenId) return undefined;
       const end = new Date(Date.now() + SIGN_IN_SECONDS * 1000);

@@ -3,13 +3,12 @@ import { z } from "zod";
 import type { ClaudeEvent } from "../core/events.ts";
 import { jsonOrNothing } from "../core/parse.ts";
 import { clip } from "../core/text.ts";
+import { TOOL_SERVER } from "../core/tools.ts";
+import { WORKING } from "./mcp-servers.ts";
 
 /** The sandbox can print anything, so one line may take only this much of the daemon's memory. */
 const MAX_LINE_BYTES = 64 * 1024 * 1024;
 const NEWLINE = 0x0a;
-
-import { TOOL_SERVER } from "../core/tools.ts";
-import { WORKING } from "./mcp-servers.ts";
 
 const PREVIEW_LENGTH = 2000;
 
@@ -177,7 +176,7 @@ function fromSystem(output: Extract<Output, { type: "system" }>): ClaudeEvent[] 
   const warning = (text: string): ClaudeEvent => ({ kind: "warning", text: clip(text, PREVIEW_LENGTH) });
   switch (output.subtype) {
     case "init": {
-      // The others are looked at before each turn, with their causes.
+      // Other servers are checked before each turn, in mcp-servers.ts, which knows why they fail.
       const own = output.mcp_servers?.find(({ name }) => name === TOOL_SERVER)?.status ?? "connected";
       return [
         { kind: "init", sessionId: output.session_id ?? "" },

@@ -45,7 +45,7 @@ function isCommandName(name: string): name is Command["name"] {
   return Object.hasOwn(COMMANDS, name);
 }
 
-/** Of "Do it in Config, or with `tandem …`." it keeps the first half. */
+/** Shortens "Do it in Config, or with `tandem …`." to "Do it in Config." */
 export const withoutShellAlternatives = (text: string) => text.replace(/,? or [^.,`]{0,40}`tandem [^`]*`(?=\.)/g, "");
 
 /** Leaves out what names a command of Tandem's, for someone who has no shell at hand. */

@@ -77,7 +77,7 @@ async function startWorking(config: Config, running: AsyncDisposableStack, url?:
   return { services, sandbox, deployment };
 }
 
-/** TANDEM_LOG is about stderr. The file has every level, for `tandem logs`. */
+/** Logs to stderr at the level in TANDEM_LOG, and at every level to the file that `tandem logs` reads. */
 function openLog({ dataDir, logLevel, demo }: Config) {
   const toStderr = logLevel === "silent" ? [] : [{ level: logLevel, stream: process.stderr }];
   const streams = multistream([{ level: "info", stream: createLogFile(dataDir) }, ...toStderr]);

@@ -49,7 +49,10 @@ export type HttpProxy = ReturnType<typeof createProxy>;
 export function createProxy({ services, ...policy }: ProxyDeps) {
   const inTurn = pLimit(MAX_LOOKUPS);
 
-  /** Gives no address if the name is left to the company's proxy, since many such networks look up no outside names. */
+  /**
+   * The addresses that the sandbox may reach a destination at. Empty if the name has none here and the company's proxy
+   * is to look it up, since many such networks resolve no outside names.
+   */
   async function allowedAddresses(destination: Destination, signal: AbortSignal, isSecure = true): Promise<string[]> {
     const own = hostAddresses();
     let verdict = judgeDestination(policy, destination, own);
@@ -76,6 +79,7 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     const proxies = [destination.host, ...addresses].map((host) => proxyFor({ ...destination, host, isSecure }));
     const [via] = proxies;
     if (!via || proxies.includes(undefined)) return { addresses };
+    // A name that the proxy may not look up is replaced by an address that has been checked.
     const [host = destination.host] = mayPassOnName(policy, destination) ? [] : addresses;
     return { via, to: { host, port: destination.port } };
   }

@@ -9,10 +9,10 @@ const PEM = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 const extraFile = () => process.env.NODE_EXTRA_CA_CERTS?.trim();
 const keyOf = (pem: string) => pem.replace(/\s/g, "");
 
-/** A proxy often opens TLS, and signs with the company's own authority. */
+/** A proxy often decrypts TLS, and signs with the company's own authority. */
 export const mayNeedPrivateAuthorities = () => hasProxy() || Boolean(extraFile());
 
-/** Node reads this file only if the variable is there at its very start, which one from an env file is not. */
+/** Reads the file in NODE_EXTRA_CA_CERTS. Node ignores that variable when it comes from an env file, as a service's does. */
 export function readExtraAuthorities(): { certificates: string[]; problem?: string } {
   const file = extraFile();
   if (!file) return { certificates: [] };

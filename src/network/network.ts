@@ -4,7 +4,7 @@ import type { Finding } from "../core/finding.ts";
 import { mayNeedPrivateAuthorities, readExtraAuthorities, trustedAuthorities } from "./authorities.ts";
 import { hasProxy, readProxy } from "./proxy-settings.ts";
 
-/** Has every `fetch` of this process go through the proxy, and all its TLS trust the private authorities. */
+/** Sends every `fetch` of this process through the proxy, and makes all its TLS trust the private authorities. */
 export async function useNetworkSettings(): Promise<void> {
   if (mayNeedPrivateAuthorities()) setDefaultCACertificates(trustedAuthorities().all);
   if (!hasProxy()) return;
@@ -12,7 +12,7 @@ export async function useNetworkSettings(): Promise<void> {
   setGlobalDispatcher(createDispatcher());
 }
 
-/** Says which proxy calls go through, or what is wrong with the settings. Nothing if there are none. */
+/** Says which proxy calls go through, or what is wrong with the settings. Empty if none are set. */
 export function examineNetwork(): Finding[] {
   const { problem } = readExtraAuthorities();
   const fix = "Name a PEM file of authorities there, or unset it. Then start Tandem again.";

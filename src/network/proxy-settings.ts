@@ -14,10 +14,10 @@ export interface Target {
   isSecure: boolean;
 }
 
-/** The proxy gave no way to a host, so nothing was sent there. The message is a clause, and holds no password. */
+/** No tunnel was opened, so nothing reached the host. The message fits inside a sentence, and holds no password. */
 export class ProxyError extends Error {}
 
-/** That clause, also from inside an error of `fetch`. Undefined for any other error. */
+/** The message of a `ProxyError`, also of one that `fetch` has wrapped. Undefined for any other error. */
 export function proxyFaultIn(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
   return error instanceof ProxyError ? error.message : proxyFaultIn(error.cause);

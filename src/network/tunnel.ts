@@ -41,7 +41,7 @@ function askProxy(proxy: URL, options: RequestOptions): http.ClientRequest {
   return (isSecure ? https : http).request({ ...options, host, port, headers, servername, agent: false });
 }
 
-/** Begins a plain HTTP request. Most proxies allow no tunnel to port 80, and want to be asked for the whole URL. */
+/** Begins a plain HTTP request by asking the proxy for the whole URL, since most allow no tunnel to port 80. */
 export function requestThrough(proxy: URL, url: URL, options: RequestOptions): http.ClientRequest {
   const path = url.origin + url.pathname + url.search;
   return askProxy(proxy, { ...options, path, headers: { ...options.headers, host: url.host } });

@@ -62,7 +62,7 @@ export async function listRuns(db: Db, job: Job, limit: number) {
 
 export const notDelivered = (channel: string, why: string) => `The answer did not reach ${channel}. ${why}`;
 
-/** Goes by the last try at sending anything about a run to a chat. */
+/** Why the latest message about a run did not reach its chat. Undefined if it did. */
 async function whyUndelivered(db: Db, runId: string): Promise<string | undefined> {
   const rows = await db
     .selectFrom("events")

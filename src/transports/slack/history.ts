@@ -7,7 +7,7 @@ import type { KnownThread } from "./reading.ts";
 
 const PAGE = 200;
 const LARGEST_PAGE = 999;
-/** These are asked about before any live message is taken, so that a conversation under way keeps its order. */
+/** This many threads are read before any live message is taken, so that a conversation under way keeps its order. */
 const LATEST_THREADS = 20;
 /** For each party whose old threads are yet to be searched: the position after which replies may have been missed. */
 const UNSEARCHED = "unsearched:";
