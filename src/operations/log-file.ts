@@ -3,6 +3,8 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { ignoring } from "../core/errors.ts";
+import { jsonOrNothing } from "../core/parse.ts";
+import { createTimeSlicer } from "../core/time-slices.ts";
 import { LOG, OLDER_LOG } from "./layout.ts";
 
 /** For each of the two files. */
@@ -76,23 +78,27 @@ export async function readLog(dataDir: string, { limit, level, after }: LogQuery
     next ??= `${ino}:${start + wholeLines.length}`;
     if (isContinued) break;
   }
-  const latestFirst = texts
-    .join("")
-    .split("\n")
-    .reverse()
-    .values()
-    .flatMap(entryIn)
-    .filter((entry) => LEVELS[entry.level] >= LEVELS[level]);
-  return { entries: [...(after ? latestFirst : latestFirst.take(limit))].reverse(), next: next ?? after ?? "0:0" };
+  const entries = await latestEntries(texts.join(""), level, after ? Number.POSITIVE_INFINITY : limit);
+  return { entries, next: next ?? after ?? "0:0" };
 }
 
-/** Nothing for a line that a full disk has cut short. */
-function entryIn(line: string): LogEntry[] {
-  try {
-    const { level, time, msg, ...details } = Line.parse(JSON.parse(line));
-    const name = level >= LEVELS.error ? "error" : level >= LEVELS.warn ? "warn" : "info";
-    return [{ at: new Date(time).toISOString(), level: name, message: msg, details }];
-  } catch {
-    return [];
+async function latestEntries(text: string, level: LogQuery["level"], limit: number): Promise<LogEntry[]> {
+  const pause = createTimeSlicer();
+  const latestFirst: LogEntry[] = [];
+  for (const line of text.split("\n").reverse()) {
+    if (latestFirst.length === limit) break;
+    await pause();
+    const entry = entryIn(line);
+    if (entry && LEVELS[entry.level] >= LEVELS[level]) latestFirst.push(entry);
   }
+  return latestFirst.reverse();
+}
+
+/** Undefined for a line that a full disk has cut short. */
+function entryIn(line: string): LogEntry | undefined {
+  const { data } = Line.safeParse(jsonOrNothing(line));
+  if (!data) return undefined;
+  const { level, time, msg, ...details } = data;
+  const name = level >= LEVELS.error ? "error" : level >= LEVELS.warn ? "warn" : "info";
+  return { at: new Date(time).toISOString(), level: name, message: msg, details };
 }
