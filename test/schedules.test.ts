@@ -137,6 +137,7 @@ test("a job whose deliverTo has been removed fails, and its answer stays in the 
       answer: { channel: "assistant", preview: "echo: digest" },
     },
   ]);
+  expect((await tandem.cli(["job", "runs", "news"])).stdout).toContain("The answer did not reach alerts");
 });
 
 test("an agent schedules work for itself in the chat that it is in, within a cap", async () => {

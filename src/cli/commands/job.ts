@@ -125,7 +125,7 @@ export function addJobCommands(program: Command, context: Context): void {
         MESSAGE: (run) => run.id,
         AT: ({ ts }) => shownTime(ts),
         STATE: ({ state }) => state,
-        RESULT: ({ answer, reason }) => reason ?? answer?.preview,
+        RESULT: ({ answer, reason, undelivered }) => reason ?? undelivered ?? answer?.preview,
       });
     });
 
