@@ -47,9 +47,20 @@ const onlyDeclaredImports: Plugin = {
   },
 };
 
+/** `charset` below cannot escape a character in a tagged template, and one such doubles what its whole file takes. */
+const onlyAscii: Plugin = {
+  name: "only-ascii",
+  generateBundle(_, bundle) {
+    for (const file of Object.values(bundle)) {
+      const found = file.type === "chunk" && /\P{ASCII}.{0,60}/u.exec(file.code)?.[0];
+      if (found) this.error(`${file.fileName} is not ASCII at "${found}". Write that character as an escape.`);
+    }
+  },
+};
+
 export default defineConfig({
   logLevel: "warn",
-  plugins: [copyScripts, onlyDeclaredImports],
+  plugins: [copyScripts, onlyDeclaredImports, onlyAscii],
   ssr: { noExternal: BUNDLED },
   build: {
     ssr: true,

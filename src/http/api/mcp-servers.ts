@@ -91,7 +91,7 @@ async function page(status: number, title: string, text: string): Promise<Respon
   const body = await html`<!doctype html>
 <html lang="en">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${title} · Tandem</title>
+<title>${title} &middot; Tandem</title>
 <style>
   :root { color-scheme: light dark; background: light-dark(#faf7f0, #171b18); font: 1rem/1.5 system-ui, sans-serif }
   main { max-width: 28rem; margin: 20vh auto; padding: 0 1rem; overflow-wrap: anywhere }
