@@ -24,7 +24,7 @@ const MAY_IMPORT = {
   preview: ["core", "db", "queue", "conversations"],
   claude: ["core"],
   gateway: ["core", "network"],
-  "remote-mcp": ["core", "db", "people", "agents", "credentials", "gateway"],
+  "remote-mcp": ["core", "network", "db", "people", "agents", "credentials", "gateway"],
   sandbox: ["core", "network", "gateway"],
   workspaces: ["core", "sandbox"],
   "folder-sync": ["core", "db", "workspaces"],

@@ -25,7 +25,7 @@ export type McpServerWatch = ReturnType<typeof watchMcpServers>;
 export function watchMcpServers() {
   /** By server, what the gateway last saw go wrong. The CLI's own words for that hide the cause. */
   const faults = new Map<string, string>();
-  /** The CLI takes these for connected, though the server has forgotten it. */
+  /** Servers that have dropped their session, though the CLI still lists them as connected. */
   const lost = new Set<string>();
   /** By server, when it was found not to answer. */
   const silentSince = new Map<string, number>();

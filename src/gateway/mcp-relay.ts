@@ -12,7 +12,7 @@ export const REQUEST_HEADERS = /^(accept|content-type|user-agent|last-event-id|m
 const ANSWER_HEADERS = /^(allow|cache-control|content-type|retry-after|mcp-.*)$/;
 const SECRET_HEADERS = /auth|cookie|key|pass|secret|token/i;
 
-/** Those that say "the same request, over there". */
+/** The redirects after which the same request is sent again. */
 const REDIRECTS = [301, 302, 307, 308];
 const MAX_REDIRECTS = 3;
 
@@ -32,7 +32,7 @@ interface RelayDeps {
   name: string;
   server: RemoteServer;
   upstream: Upstream;
-  /** Told what was wrong with each call, or that nothing was. */
+  /** Called after each call, with undefined if it went well. */
   onFault(fault: ServerFault | undefined): void;
 }
 
@@ -54,7 +54,7 @@ export async function sendWithinOrigin(upstream: Upstream, request: Parameters<U
 /** Passes calls on to one remote MCP server. It adds the credentials, and masks them in whatever comes back. */
 export function createRelay({ name, server, upstream, onFault }: RelayDeps) {
   const subject = subjectOf(name);
-  // A stream outlasts a token, and an SSE-only server answers there the calls that carry later ones.
+  // All calls share these, since an SSE-only server answers on a stream that was opened with an earlier token.
   const redactors = {
     answer: createRedactor(secretsIn(server.headers), "answer"),
     error: createRedactor([...secretsIn(server.headers), ...proxySecrets()], "error"),
@@ -139,7 +139,7 @@ export function createRelay({ name, server, upstream, onFault }: RelayDeps) {
     open.defer(() => void answer.destroy());
     await refuseUnusable(sent);
     const status = answer.statusCode ?? 502;
-    // A server need not have a stream of its own, nor let a session be ended.
+    // A refused GET or DELETE is no fault: a server need not offer a stream, or let a session be ended.
     if (status < 400 || call.method === "POST") onFault(status < 400 ? undefined : { cause: describe(answer) });
     const redactor = redactors[status < 400 ? "answer" : "error"];
     const chunks = call.method === "GET" && status === 200 ? asSession(decoded(answer), url, call) : decoded(answer);

@@ -5,6 +5,7 @@ import { readAtMost } from "../core/files.ts";
 import { LOOPBACK_NAMES } from "../core/loopback.ts";
 import { canonicalAddress, hostAddresses, isPublic } from "../gateway/addresses.ts";
 import { codeOf } from "../gateway/exchange.ts";
+import { hostOf } from "../network/proxy-settings.ts";
 
 const TIMEOUT_MS = 15_000;
 const MAX_ANSWER_BYTES = 256 * 1024;
@@ -21,15 +22,15 @@ function zoneOf(address: string): Zone {
 const nearness = (address: string) => ZONES.indexOf(zoneOf(address));
 
 /** Empty for a name that only a company's proxy can look up. */
-async function addressesOf({ hostname }: URL): Promise<string[]> {
-  const host = hostname.replace(/^\[|\]$/g, "");
+async function addressesOf(url: URL): Promise<string[]> {
+  const host = hostOf(url);
   if (isIP(host)) return [host];
   return (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address);
 }
 
 /**
- * Where a server is that has answered from `peer`. Whoever owns a name can make it point anywhere for a moment, and
- * behind a proxy the peer is the proxy, so it counts as near only if both agree.
+ * The zone of a server that has answered from `peer`. It is "internet" unless the server's name also resolves to `peer`:
+ * whoever owns a name can point it anywhere for a moment, and behind a proxy the peer is the proxy.
  */
 export async function zoneOfServer(url: URL, peer: string | undefined): Promise<Zone> {
   const addresses = (await addressesOf(url)).map(canonicalAddress);
@@ -44,13 +45,16 @@ export async function zoneOfServer(url: URL, peer: string | undefined): Promise<
 export function objectionTo(url: URL, addresses: string[], zone: Zone): string | undefined {
   if (addresses.some((address) => nearness(address) > ZONES.indexOf(zone)))
     return "is a private address, where the server itself is not";
-  const isLocal = url.protocol === "http:" && zone === "machine" && LOOPBACK_NAMES.includes(url.hostname);
-  return url.protocol === "https:" || isLocal ? undefined : "is not https";
+  return isHttpsOrLocal(url, zone) ? undefined : "is not https";
 }
 
+/** Only a server on this machine may name a plain HTTP address, and only one on this machine. */
+export const isHttpsOrLocal = ({ protocol, hostname }: URL, zone: Zone) =>
+  protocol === "https:" || (protocol === "http:" && zone === "machine" && LOOPBACK_NAMES.includes(hostname));
+
 /**
- * A `fetch` for the URLs that a remote server names. Like any, it fails with a `TypeError`, which the MCP library
- * lets through where it would pass over another. The cause is a `TandemError`.
+ * A `fetch` for the URLs that a remote server names. It fails with a `TypeError` whose cause is a `TandemError`,
+ * because the MCP library swallows other errors during discovery.
  */
 export function createDiscoveryFetch(server: { url: string; zone: Zone }) {
   const failure = (message: string) => new TypeError(message, { cause: new TandemError("mcp_failed", message) });

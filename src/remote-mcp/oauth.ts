@@ -1,23 +1,22 @@
-// The steps of OAuth towards a remote server. This loads the MCP library, so it is imported on first use.
+// The steps of OAuth tokenRequestOptions a remote server. This loads the MCP library, so it is imported on first use.
 
 import { randomBytes } from "node:crypto";
 import * as mcp from "@modelcontextprotocol/client";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
-import { LOOPBACK_NAMES } from "../core/loopback.ts";
 import type { SignInOptions } from "../core/mcp-servers.ts";
 import type { RemoteServer } from "../core/ports/gateway.ts";
 import { oneLine } from "../core/text.ts";
 import { MAY_BE_SSE, sendWithinOrigin } from "../gateway/mcp-relay.ts";
 import { createUpstream } from "../gateway/upstream.ts";
 import { describeClient, type OwnAddresses } from "./client-metadata.ts";
-import { createDiscoveryFetch, zoneOfServer } from "./discovery-fetch.ts";
+import { createDiscoveryFetch, isHttpsOrLocal, zoneOfServer } from "./discovery-fetch.ts";
 import type { Attempt, Registration, SignIn, Tokens } from "./sign-in-store.ts";
 
 const ATTEMPT_MS = 15 * 60_000;
 const CHALLENGE_MS = 15_000;
 
-/** The issuer's words for a fault that may pass. After any other refusal, only a new sign-in helps. */
-const PASSING_ERRORS = ["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"];
+/** The issuer's codes for a temporary fault. After any other refusal, only a new sign-in helps. */
+const TEMPORARY_ERRORS = ["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"];
 
 /** Some issuers refuse with a 200. */
 const REFUSALS = [200, 400, 401, 403];
@@ -152,8 +151,7 @@ export async function begin(server: RemoteServer, options: SignInOptions, own: O
     })
     .catch(explain);
   // The owner's browser goes there, and must not be handed a script or the daemon's own neighbours.
-  const isLocal = found.zone === "machine" && url.protocol === "http:" && LOOPBACK_NAMES.includes(url.hostname);
-  if (url.protocol !== "https:" && !isLocal) throw failure("Its page for signing in is not https.");
+  if (!isHttpsOrLocal(url, found.zone)) throw failure("Its page for signing in is not https.");
   const attempt: Attempt = {
     ...{ ...facts, client, redirectUri, scope, state, verifier },
     isOwnClient: Boolean(given),
@@ -163,7 +161,7 @@ export async function begin(server: RemoteServer, options: SignInOptions, own: O
   return { url: url.href, attempt };
 }
 
-const towards = (registration: Registration) => ({
+const tokenRequestOptions = (registration: Registration) => ({
   metadata: registration.metadata,
   clientInformation: registration.client,
   resource: registration.resource,
@@ -180,13 +178,16 @@ export async function finish(attempt: Attempt, answer: URLSearchParams): Promise
     );
   }
   const { issuerUrl, verifier: codeVerifier, redirectUri } = attempt;
-  const options = { ...towards(attempt), authorizationCode, iss, codeVerifier, redirectUri };
+  const options = { ...tokenRequestOptions(attempt), authorizationCode, iss, codeVerifier, redirectUri };
   return tokensIn(await mcp.exchangeAuthorization(issuerUrl, options).catch(explain));
 }
 
-/** Undefined if the sign-in is over. An agent may read what this throws, so it quotes nothing that the issuer says. */
+/**
+ * Gets new tokens, or undefined if the issuer has ended the sign-in. An agent may read what this throws, so it quotes
+ * nothing that the issuer says.
+ */
 export async function refresh(signIn: SignIn, refreshToken: string): Promise<Tokens | undefined> {
-  const options = towards(signIn);
+  const options = tokenRequestOptions(signIn);
   let status = 0;
   async function fetchFn(url: string | URL, init?: RequestInit): Promise<Response> {
     const response = await options.fetchFn(url, init);
@@ -196,7 +197,7 @@ export async function refresh(signIn: SignIn, refreshToken: string): Promise<Tok
   try {
     return tokensIn(await mcp.refreshAuthorization(signIn.issuerUrl, { ...options, fetchFn, refreshToken }));
   } catch (error) {
-    const isRefusal = error instanceof mcp.OAuthError && !PASSING_ERRORS.includes(error.code);
+    const isRefusal = error instanceof mcp.OAuthError && !TEMPORARY_ERRORS.includes(error.code);
     if (isRefusal && REFUSALS.includes(status)) return undefined;
     throw Object(error).cause instanceof TandemError
       ? Object(error).cause

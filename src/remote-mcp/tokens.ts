@@ -9,7 +9,7 @@ import type { SignIn, SignInStore, Stored, Tokens } from "./sign-in-store.ts";
 /** A token is renewed this long before its end, or at half time if that is later. */
 const MARGIN_MS = 60_000;
 
-/** A server that refuses new tokens too is given no more of them than one in this time. */
+/** If a server refuses even new tokens, they are renewed at most once in this time. */
 const REFUSED_PAUSE_MS = 60_000;
 
 export function isDue({ issuedAt, expiresAt }: Tokens, now: number): boolean {
@@ -122,7 +122,7 @@ export function createTokenKeeper(deps: { store: SignInStore; exclusively: Exclu
     /** Waits for the renewals under way, whose tokens would otherwise be lost. */
     drained: renewals.drained,
 
-    /** It looks at what is stored for each call, so a process has a new sign-in at once, and loses one at once. */
+    /** Reads the stored sign-in for each call, so signing in or out takes effect at once in a running process. */
     bearerOf: (access: McpAccess): Bearer => ({
       async token() {
         const signIn = signInFor(await store.read(access), access.url);
@@ -145,6 +145,5 @@ export function createTokenKeeper(deps: { store: SignInStore; exclusively: Exclu
   };
 }
 
-/** Screens leave out the sentence with the command. */
 const howToSignIn = ({ agent, name }: { agent: string; name: string }) =>
   `An owner can sign in on the agent's page, or with \`tandem mcp login ${agent} ${name}\`.`;

@@ -122,7 +122,7 @@ export interface GatewayServices {
   toolServers: Record<string, (request: Request) => Promise<Response>>;
   /** MCP servers elsewhere, relayed from `/mcp/<name>`. */
   remoteServers: Record<string, RemoteServer>;
-  /** Told what was wrong with each call to one of those, or that nothing was. */
+  /** Called after each call to a remote server, with undefined if it went well. */
   onServerFault?(name: string, fault: ServerFault | undefined): void;
   /** The secrets that the sandbox has as placeholders, in the order in which git and npm choose among them. */
   hostSecrets?: HostSecret[];
