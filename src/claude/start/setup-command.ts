@@ -6,9 +6,9 @@ import { wordReason } from "../../core/reasons.ts";
 import { clip } from "../../core/text.ts";
 import { SETUP_TOOL } from "../../core/tools.ts";
 import type { Folders } from "../folders.ts";
+import { createOutputExcerpt } from "./output-excerpt.ts";
 
 const LIMIT_MINUTES = 15;
-const OUTPUT_KEPT = 1500;
 const EVENT = { id: "setup", tool: SETUP_TOOL };
 
 type SetupRequest = Pick<TurnRequest, "agent" | "env" | "onEvent"> & { interrupted?: AbortSignal };
@@ -38,16 +38,22 @@ export async function runSetup(
   workspace.watch(child, () => true);
   const timeUp = AbortSignal.timeout(LIMIT_MINUTES * 60_000);
   using _ending = addAbortListener(AbortSignal.any([timeUp, interrupted ?? timeUp]), child.kill);
-  let output = "";
-  child.stdout.setEncoding("utf8").on("data", (text) => (output = (output + text).slice(-OUTPUT_KEPT)));
+  const excerpt = createOutputExcerpt();
+  child.stdout.setEncoding("utf8").on("data", excerpt.add);
   const { code, passedCap } = await child.exited;
-  onEvent({ kind: "tool_result", ...EVENT, ok: code === 0, preview: output.slice(-200) });
+  const output = excerpt.text();
+  onEvent({
+    kind: "tool_result",
+    ...EVENT,
+    ok: code === 0,
+    preview: code === 0 ? output.slice(-200) : clip(output, 200),
+  });
   if (interrupted?.aborted) return undefined;
 
   await workspace.markSetUp();
   if (code === 0) return undefined;
   const how = timeUp.aborted ? `was ended after ${LIMIT_MINUTES} minutes` : `failed with exit code ${code}`;
   const cap = passedCap ? ` ${wordReason({ code: "cap", ...passedCap })}` : "";
-  const said = output.trim() && `\n\n${output.trim().replace(/^/gm, "    ")}`;
+  const said = output && `\n\n${output.replace(/^/gm, "    ")}`;
   return `The setup command of this thread's checkout ${how}.${cap} The agent goes on, and has been told.${said}`;
 }
