@@ -7,7 +7,7 @@ import { MIGRATIONS } from "../db/migrate.ts";
 import { createApp } from "../http/app.ts";
 import { createTerminalUpgrade } from "../http/terminal-socket.ts";
 import { examineNetwork } from "../network/network.ts";
-import { createLogFile } from "../operations/log-file.ts";
+import { createLogFile, createReadableLog } from "../operations/log-file.ts";
 import { isPreviewHost } from "../preview/addresses.ts";
 import type { Previews } from "../preview/previews.ts";
 import type { Config } from "./config.ts";
@@ -79,7 +79,8 @@ async function startWorking(config: Config, running: AsyncDisposableStack, url?:
 
 /** Logs to stderr at the level in TANDEM_LOG, and at every level to the file that `tandem logs` reads. */
 function openLog({ dataDir, logLevel, demo }: Config) {
-  const toStderr = logLevel === "silent" ? [] : [{ level: logLevel, stream: process.stderr }];
+  const stream = process.stderr.isTTY ? createReadableLog(process.stderr) : process.stderr;
+  const toStderr = logLevel === "silent" ? [] : [{ level: logLevel, stream }];
   const streams = multistream([{ level: "info", stream: createLogFile(dataDir) }, ...toStderr]);
   return pino({ base: demo ? { demo: true } : undefined }, streams);
 }

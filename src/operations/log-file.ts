@@ -3,7 +3,9 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { ignoring } from "../core/errors.ts";
+import { describeDetails } from "../core/log.ts";
 import { jsonOrNothing } from "../core/parse.ts";
+import { localTime, oneLine } from "../core/text.ts";
 import { createTimeSlicer } from "../core/time-slices.ts";
 import { LOG, OLDER_LOG } from "./layout.ts";
 
@@ -55,6 +57,26 @@ export function createLogFile(dataDir: string, maxBytes = MAX_BYTES) {
       }
     },
   };
+}
+
+/** For an error that comes when no logger is open. */
+export function logError(dataDir: string, msg: string): void {
+  createLogFile(dataDir).write(`${JSON.stringify({ level: LEVELS.error, time: Date.now(), msg })}\n`);
+}
+
+/** A destination for pino that writes lines for a person to read. */
+export function createReadableLog(stream: NodeJS.WritableStream) {
+  return {
+    write(line: string): void {
+      const entry = entryIn(line);
+      if (entry) stream.write(`${describeEntry(entry)}\n`);
+    },
+  };
+}
+
+export function describeEntry({ at, level, message, details }: LogEntry): string {
+  const time = localTime(new Date(at), { withSeconds: true });
+  return `${time}  ${level.padEnd(5)}  ${oneLine(message, 1000)}  ${describeDetails(details)}`.trimEnd();
 }
 
 /** A place in the log is a file's inode and an offset, so it holds when that file becomes the older one. */

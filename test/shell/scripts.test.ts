@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
@@ -168,6 +168,14 @@ describe("TANDEM_URL", () => {
     const kept = readFileSync(join(tandem.dataDir, "service.env"), "utf8");
     expect([kept.includes("TANDEM_API_KEY"), kept.includes("TANDEM_TOKEN")]).toEqual([true, false]);
   });
+});
+
+test("logs and status say why a start failed, and its repeats are logged once", async () => {
+  await using tandem = await startTandem({ start: false, database: "sqlite" });
+  mkdirSync(tandem.dataDir, { recursive: true });
+  for (const _ of [1, 2]) await spawnTandem({ ...tandem.env, PORT: "abc" }, ["serve"]).ended;
+  expect((await tandem.cli(["logs"])).stdout).toMatch(/^.* error +Tandem cannot run: "PORT" must .*\n$/);
+  expect(await tandem.cli(["status"])).toMatchObject({ code: 3, stderr: expect.stringContaining('"PORT" must') });
 });
 
 slowTest("logs follows across a crash, and reads the log of a daemon that is stopped", async () => {

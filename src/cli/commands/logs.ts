@@ -1,9 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { hasCode, messageOf } from "../../core/errors.ts";
-import { describeDetails } from "../../core/log.ts";
-import { localTime, oneLine } from "../../core/text.ts";
-import { type LogEntry, LogLevel, type LogPage, LogQuery, readLog } from "../../operations/log-file.ts";
+import { describeEntry, LogLevel, type LogPage, LogQuery, readLog } from "../../operations/log-file.ts";
 import { print, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { UsageError } from "../exit-codes.ts";
@@ -36,7 +34,7 @@ export function addLogsCommand(program: Command, context: Context): void {
             )
           : readLog(context.config.dataDir, { ...query, after });
       const show = ({ entries }: LogPage) => {
-        for (const entry of entries) print(json ? JSON.stringify(entry) : lineOf(entry));
+        for (const entry of entries) print(json ? JSON.stringify(entry) : describeEntry(entry));
       };
 
       let page = await read();
@@ -54,9 +52,4 @@ export function addLogsCommand(program: Command, context: Context): void {
         }
       }
     });
-}
-
-function lineOf({ at, level, message, details }: LogEntry): string {
-  const time = localTime(new Date(at), { withSeconds: true });
-  return `${time}  ${level.padEnd(5)}  ${oneLine(message, 1000)}  ${describeDetails(details)}`.trimEnd();
 }

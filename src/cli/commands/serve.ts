@@ -8,19 +8,18 @@ import type { Daemon } from "../../daemon/daemon.ts";
 import { commandName, print, remark } from "../console.ts";
 import { type Context, createContext } from "../context.ts";
 import { UsageError } from "../exit-codes.ts";
+import { loggingFailure } from "../failures.ts";
 import { isAttendedFirstStart, offerSetup } from "../setup/first-start.ts";
 import { signInLink } from "./open.ts";
 import { tryService } from "./service.ts";
 
 export function addServeCommand(program: Command, context: Context): void {
-  program
-    .command("serve")
-    .description("run the daemon")
-    .action(() => serve(program, context.config));
+  const action = () => loggingFailure(Boolean(program.opts().demo), () => serve(program, context.config));
+  program.command("serve").description("run the daemon").action(action);
   program.action(() => {
     const [word] = program.args;
     if (word) throw new UsageError(`There is no command "${word}". \`tandem --help\` lists them.`);
-    return serve(program, context.config);
+    return action();
   });
 }
 
@@ -28,7 +27,7 @@ export function addWorkerCommand(program: Command, context: Context): void {
   program
     .command("worker")
     .description("run the turns of a cluster, and nothing else")
-    .action(() => work(context.config));
+    .action(() => loggingFailure(Boolean(program.opts().demo), () => work(context.config)));
 }
 
 async function serve(program: Command, config: Config): Promise<void> {

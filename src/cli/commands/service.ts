@@ -13,6 +13,7 @@ import { SERVICE_LOG, SERVICE_VARIABLES } from "../../operations/layout.ts";
 import { launchd, type Manager, systemd, variablesFile } from "../../operations/service-files.ts";
 import { print, remark } from "../console.ts";
 import type { Context } from "../context.ts";
+import { withLoggedCause } from "../failures.ts";
 
 const OURS =
   /^(TANDEM_\w+|PARACHUTE_\w+|PORT|TZ|(HTTPS?|NO)_PROXY|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|GIT_SSL_CAINFO)$/;
@@ -112,8 +113,10 @@ async function startUp(manager: Manager, config: Config, formerPid?: number): Pr
     remark("warning: it stops when you log out. To keep it running: sudo loginctl enable-linger $USER");
   }
   const where = await started(config, formerPid);
-  if (!where)
-    throw new TandemError("not_running", `The service has not come up. Its log has the cause: ${manager.log}`);
+  if (!where) {
+    const error = new TandemError("not_running", `The service has not come up (its own log: ${manager.log}).`);
+    throw await withLoggedCause(error, config.dataDir);
+  }
   print(`Tandem is running ${where}. Its log: ${manager.log}`);
 }
 

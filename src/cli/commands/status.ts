@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { ignoring } from "../../core/errors.ts";
+import { ignoring, TandemError } from "../../core/errors.ts";
 import type { Finding } from "../../core/finding.ts";
 import { dollars, oneLine } from "../../core/text.ts";
 import type { Failure, Hold, ListedChannel, PendingApproval } from "../../http/api/shapes.ts";
@@ -7,6 +7,7 @@ import type { Client } from "../client.ts";
 import { print, printJson, shownTime, withCommandName } from "../console.ts";
 import type { Context } from "../context.ts";
 import { EXIT } from "../exit-codes.ts";
+import { withLoggedCause } from "../failures.ts";
 
 const SHOWN_FAILURES = 3;
 
@@ -18,7 +19,10 @@ export function addStatusCommand(program: Command, context: Context): void {
     .description("say whether Tandem is running, what its agents are doing, and what needs you")
     .option("--json")
     .action(async ({ json }: { json?: boolean }) => {
-      const status = await readStatus(context.client);
+      const status = await readStatus(context.client).catch(async (error) => {
+        const isStoppedHere = error instanceof TandemError && error.code === "not_running" && !context.remoteUrl;
+        throw isStoppedHere ? await withLoggedCause(error, context.config.dataDir) : error;
+      });
       if (json) printJson(status);
       else print(withCommandName(describe(status)));
       if (status.holds?.length) process.exitCode = EXIT.waiting;

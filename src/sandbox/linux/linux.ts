@@ -59,6 +59,7 @@ export function createLinux(programs: Programs, log: Log): Linux {
   const abilities = createAbilities(programs);
   const watchRefusals = createRefusalWatcher();
   const joinScope = createScopes(programs, log);
+  let lastBlocked: string | undefined;
 
   return async (context, { mounts, proxyOnly }) => {
     if (process.platform !== "linux") throw refusal("bubblewrap needs Linux. Set TANDEM_SANDBOX=sandbox-runtime.");
@@ -108,7 +109,11 @@ export function createLinux(programs: Programs, log: Log): Linux {
     if (ready.status === "rejected") throw ready.reason;
     if (connected.status === "rejected") throw connected.reason;
     const { slirp, blocked, leaksMulticast, gatewayPort, needsProxy, ownPorts } = connected.value;
-    if (blocked && !proxyOnly) log.warn({ blocked }, "Only proxy-aware clients have a network in this sandbox");
+    // The cause lies with the machine, so every sandbox would repeat it.
+    if (blocked && !proxyOnly && blocked !== lastBlocked) {
+      lastBlocked = blocked;
+      log.warn({ blocked }, "Only proxy-aware clients have a network in a sandbox");
+    }
     // A sandbox that has lost its network is of no use, and the next one gets a new network.
     slirp?.ended.then(({ code }) => {
       if (!context.cleanup.disposed) log.warn({ code }, "A sandbox is being ended, since its network helper has gone");
