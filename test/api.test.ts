@@ -153,7 +153,7 @@ describe("bad input", () => {
     [SEND, { text: " \n" }, 400, '"text" is empty'],
     [SEND, { text: "x", files: [{ name: "a", base64: "%%" }] }, 400, '"files[0].base64"'],
     [SEND, { text: "é".repeat(524_289) }, 413, '"text" is over 1 MB'],
-    ["/api/channels/nobody/send", { text: "hi" }, 404, '"channel" is nobody'],
+    ["/api/channels/nobody/send", { text: "hi" }, 404, "No agent or channel is named nobody"],
     ["/api/agent-defs", { name: "two words" }, 400, '"name"'],
     [
       "/api/agents",

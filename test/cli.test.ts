@@ -16,7 +16,11 @@ const oneLine = (words, code = 1) => ({
 test("the demo runs the real CLI against its own model, says so, and keeps apart", async () => {
   await using tandem = await startTandem({ args: ["--demo"] });
   const asked = await tandem.cli(["ask", "--demo", "assistant", "RUN uname -n"]);
-  expect(asked).toMatchObject({ code: 0, stdout: "result: sandbox\n", stderr: expect.stringMatching(/demo.*→ Bash/s) });
+  expect(asked).toMatchObject({
+    code: 0,
+    stdout: "result: sandbox\n",
+    stderr: expect.stringMatching(/demo.*→ Bash uname -n\n/s),
+  });
   const tour = await tandem.cli(["ask", "--demo", "assistant", "hello"]);
   expect(tour.stdout).toMatch(/^Hello! .*\n\nI am on Linux, in \/tandem\/workspace\. .*\n\nWhat to try next:/);
   await tandem.idle();
@@ -69,6 +73,7 @@ slowTest("a second daemon, a taken port and a bad variable each get one clear me
     oneLine("is taken"),
   );
   expect(await serve({ TANDEM_SANDBOX: "off" })).toMatchObject(oneLine('"TANDEM_SANDBOX" must be one of'));
+  expect(await tandem.cli(["agent", "add"])).toMatchObject(oneLine("See `tandem agent add --help`", 2));
   expect(await tandem.cli(["agnet"])).toMatchObject(oneLine('no command "agnet"', 2));
   expect((await tandem.cli(["doctor"])).stdout).toMatch(/✓ sandbox .*✓ claude .*✓ credential .*✓ database .*✓ port /s);
 });

@@ -39,12 +39,17 @@ export async function routeChannel(db: Db, name: string): Promise<Routing | unde
   return { agent, answerChannel: agent && onlyReads ? agent.name : name, isScratch: channel.isScratch };
 }
 
-export async function requireChannel(db: Db, name: string, field = "channel"): Promise<Routing> {
+/** `field` is the one that gave the name, where a request has several. */
+export async function requireChannel(db: Db, name: string, field?: string): Promise<Routing> {
   const routing = await routeChannel(db, name);
   if (routing) return routing;
   const fix =
-    describeRename(await renameOf(db, name)) ?? "`tandem agent list` shows the agents, and why one is not in service.";
-  throw new TandemError("unknown_channel", `"${field}" is ${name}, but no agent or channel has that name. ${fix}`);
+    describeRename(await renameOf(db, name)) ??
+    "`tandem channel list` shows the names, and `tandem agent list` says why an agent is not in service.";
+  const fault = field
+    ? `"${field}" is ${name}, but no agent or channel has that name.`
+    : `No agent or channel is named ${name}.`;
+  throw new TandemError("unknown_channel", `${fault} ${fix}`);
 }
 
 /** Whether a channel is assigned to an agent that is no longer in service. */

@@ -75,8 +75,23 @@ export function createProgram(): Command {
     for (const add of adders) add(program, context);
   }
   describeJsonOptions(program);
+  pointErrorsAtHelp(program);
   // These come last, or each command would inherit them. The first lets `tandem` itself name an unknown command.
   return program.allowExcessArguments().configureHelp({ subcommandTerm: (command) => command.name() });
+}
+
+/** Words commander's complaints like Tandem's own, and names the help of the command that was meant. */
+function pointErrorsAtHelp(command: Command, name = command.name()): void {
+  command.configureOutput({
+    outputError(text) {
+      const complaint = text
+        .replace(/^error: /, "")
+        .replace(/\s*\n(?=.)/g, " ")
+        .replace(/\.?\s*$/, "");
+      remark(`tandem: ${complaint}. See \`${name} --help\`.`);
+    },
+  });
+  for (const one of command.commands) pointErrorsAtHelp(one, `${name} ${one.name()}`);
 }
 
 function describeJsonOptions({ options, commands }: Command): void {

@@ -1,10 +1,14 @@
 import { hasCode } from "../core/errors.ts";
 import type { TurnEvent } from "../core/events.ts";
 import { AGENT, type Message, OPEN_STATES } from "../core/message.ts";
+import { jsonOrNothing } from "../core/parse.ts";
 import { oneLine } from "../core/text.ts";
+import { BUILT_IN_TOOLS } from "../core/tools.ts";
 import { createAnswerPrinter } from "./answer-printer.ts";
 import { type Client, path } from "./client.ts";
 import type { Request, Screen } from "./screen.ts";
+
+const MAIN_ARGUMENTS = ["command", "file_path", "pattern", "url", "query", "skill", "description"];
 
 export type TurnPrinter = ReturnType<typeof createTurnPrinter>;
 
@@ -99,13 +103,19 @@ export function createTurnPrinter(client: Client, { write, remark, answer }: Scr
   };
 }
 
+/** The argument that says what one of Claude Code's own tools works on. Any other call shows all its input. */
+function gistOf({ tool, input }: { tool: string; input: string }): string {
+  const fields = BUILT_IN_TOOLS.includes(tool) ? Object(jsonOrNothing(input)) : {};
+  return MAIN_ARGUMENTS.map((name) => fields[name]).find((value) => typeof value === "string") ?? input;
+}
+
 /** One line for an event that is not Claude's own text. */
 export function describeEvent(event: TurnEvent): string | undefined {
   switch (event.kind) {
     case "state":
       return event.reason ? `${event.state}: ${event.reason}` : event.state;
     case "tool":
-      return `→ ${event.tool} ${oneLine(event.input, 160)}`;
+      return `→ ${event.tool} ${oneLine(gistOf(event), 160)}`;
     case "tool_result":
       return event.ok ? undefined : `✗ ${event.tool ?? "tool"}: ${oneLine(event.preview, 160)}`;
     case "warning":

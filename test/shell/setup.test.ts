@@ -51,6 +51,7 @@ test("a first start on a terminal takes a key and a bot, and then answers", asyn
     await start.at("Bot token. In Telegram", `${token}\r`);
   }
   await start.at("https://t.me/");
+  expect(start.text()).toContain("does not accept “Bot token”");
   await start.at(SERVICE, "\r");
   await start.at(LAST);
   expect(await machine.cli("ask", "assistant", "hi")).toMatchObject({ stdout: "echo: hi\n" });

@@ -119,14 +119,15 @@ async function readSecrets(fields: Field[], askSecret: typeof readSecret) {
   return secrets;
 }
 
-/** The daemon names a field as its API does. */
+/** The daemon names a field as its API does. The user knows its flag, or the label under which a secret was asked for. */
 function inTermsOfFlags({ code, message }: TandemError, { fields }: TransportForm): TandemError {
-  const isSecret = (name: string) => fields.some((field) => field.name === name && field.kind === "secret");
+  const termFor = (name: string) => {
+    const secret = fields.find((field) => field.name === name && field.kind === "secret");
+    return secret ? `“${secret.label}”` : flagOf(name);
+  };
   return new TandemError(
     code,
-    message.replace(/"(?:config\.(\w+)|(preset))"/g, (whole, field, preset) =>
-      isSecret(field) ? whole : flagOf(field ?? preset),
-    ),
+    message.replace(/"(?:config\.(\w+)|(preset))"/g, (_, field, preset) => termFor(field ?? preset)),
   );
 }
 
