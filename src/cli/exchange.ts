@@ -107,7 +107,7 @@ export async function peekAtThread(client: Client, id: string, signal?: AbortSig
 }
 
 /** Says why, if a message's subject did not choose its thread. */
-export async function whySubjectIsIdle(client: Client, draft: Draft, sent: Sent, signal?: AbortSignal) {
+export async function subjectWarning(client: Client, draft: Draft, sent: Sent, signal?: AbortSignal) {
   const thread = draft.subject === undefined ? undefined : await peekAtThread(client, sent.threadId, signal);
   if (!thread || thread.subject === oneLine(draft.subject ?? "", 200)) return undefined;
   const why = draft.threadId

@@ -221,7 +221,7 @@ export async function revoke(signIn: SignIn): Promise<boolean> {
 }
 
 function tokensIn({ access_token: access, refresh_token: refresh, expires_in }: mcp.OAuthTokens): Tokens {
-  if (!/^[\x21-\x7e]{1,16384}$/.test(access)) throw failure("Its token does not fit into a header.");
+  if (!/^[\x21-\x7e]{1,8192}$/.test(access)) throw failure("Its token does not fit into a header.");
   const issuedAt = Date.now();
   return { access, refresh, issuedAt, expiresAt: expires_in ? issuedAt + expires_in * 1000 : undefined };
 }

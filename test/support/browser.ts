@@ -116,7 +116,7 @@ function shellCommands() {
   return [...document.querySelectorAll("code")]
     .filter((code) => code.checkVisibility() && !code.closest("pre, .message:not(.from-tandem) .markdown"))
     .map((code) => code.textContent)
-    .filter((text) => /^tandem (?!restore|backup|worker|service|open|secret forget-all)/.test(text));
+    .filter((text) => /^tandem (?!doctor|restore|backup|worker|service|open|secret forget-all)/.test(text));
 }
 
 function sidewaysScrollers() {

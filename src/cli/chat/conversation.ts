@@ -5,7 +5,7 @@ import { TandemError } from "../../core/errors.ts";
 import type { MessageMarks } from "../../core/events.ts";
 import type { Message, Thread } from "../../core/message.ts";
 import { type Client, path } from "../client.ts";
-import { type Draft, exchange, type Sent, whySubjectIsIdle } from "../exchange.ts";
+import { type Draft, exchange, type Sent, subjectWarning } from "../exchange.ts";
 import type { Screen } from "../screen.ts";
 import { createTurnPrinter, describeEvent } from "../turn-printer.ts";
 
@@ -34,9 +34,9 @@ export async function openConversation(client: Client, channel: string, place: P
   const open = new Set<Promise<Sent | undefined>>();
   let lastSent: Promise<unknown> = Promise.resolve();
 
-  async function settle(draft: Draft, sent: Sent, screen: Screen): Promise<void> {
+  async function rememberThread(draft: Draft, sent: Sent, screen: Screen): Promise<void> {
     nextPlace = { threadId: sent.threadId };
-    const warning = await whySubjectIsIdle(client, draft, sent, signal);
+    const warning = await subjectWarning(client, draft, sent, signal);
     if (warning) screen.remark(warning);
   }
 
@@ -67,7 +67,7 @@ export async function openConversation(client: Client, channel: string, place: P
           throw new TandemError("conflict", `/${command} is about a conversation, and this one has not begun.`);
         const draft = { text, ...nextPlace };
         async function onSent(sent: Sent): Promise<void> {
-          if (!command || isPlaced || OPEN_A_THREAD.includes(command)) await settle(draft, sent, screen);
+          if (!command || isPlaced || OPEN_A_THREAD.includes(command)) await rememberThread(draft, sent, screen);
           onStored(sent);
         }
         const { message, reply } = await exchange(client, channel, draft, { printer, signal, onSent });

@@ -5,7 +5,7 @@ import type { Client } from "../client.ts";
 import { print, printJson, readUserFile, remark } from "../console.ts";
 import type { Context } from "../context.ts";
 import { secondsIn } from "../duration.ts";
-import { type Draft, exchange, howToFollow, peekAtThread, type Sent, send, whySubjectIsIdle } from "../exchange.ts";
+import { type Draft, exchange, howToFollow, peekAtThread, type Sent, send, subjectWarning } from "../exchange.ts";
 import { EXIT, UsageError } from "../exit-codes.ts";
 import { hasPipedInput, readPipedText } from "../piped-input.ts";
 import { STANDARD_STREAMS } from "../screen.ts";
@@ -103,7 +103,7 @@ async function ask(client: Client, channel: string, draft: Draft, options: Optio
 
   async function onSent(stored: Sent): Promise<void> {
     sent = stored;
-    const warning = await whySubjectIsIdle(client, draft, stored, signal);
+    const warning = await subjectWarning(client, draft, stored, signal);
     if (warning) remark(warning);
   }
 

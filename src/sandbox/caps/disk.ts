@@ -48,7 +48,7 @@ export function requireRoom(folder: string): void {
   if (!isNearlyFull(diskOf(folder))) return;
   throw unavailable({
     cause: "The disk of Tandem's state folder has almost no space or no inodes left",
-    fix: "Free some: `tandem usage --disk` shows what takes the space, and an agent's shell in the web app still opens.",
+    fix: "Free some. `tandem usage --disk` shows what takes the space. An agent's shell in the web app still opens.",
   });
 }
 

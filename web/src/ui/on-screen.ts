@@ -1,10 +1,11 @@
 import { withoutShellCommands } from "../../../src/core/commands.ts";
 
 /** These have to run on Tandem's machine, often while it is stopped, so no screen can stand in for them. */
-const NEEDS_A_SHELL = /`tandem (restore|backup|worker|service|open|secret forget-all)\b/;
+const NEEDS_A_SHELL = /`tandem (doctor|restore|backup|worker|service|open|secret forget-all)\b/;
 
 /** The part of Config that does what a command does. */
 const CARDS: Record<string, { anchor: string; title: string } | undefined> = {
+  import: { anchor: "move", title: "the move" },
   login: { anchor: "credentials", title: "the credentials" },
   secret: { anchor: "secrets", title: "the secrets" },
   settings: { anchor: "limits", title: "budgets and limits" },

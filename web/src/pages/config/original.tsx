@@ -14,6 +14,7 @@ export function Original() {
   if (!original) return null;
   return (
     <Card
+      anchor="move"
       title="Move from Parachute Agent"
       actions={
         <Button busy={run.isPending} onClick={() => run.mutate({ dryRun: true, overwrite: false })}>
