@@ -154,6 +154,9 @@ slowTest("what was revoked after a backup stays revoked when it is restored, and
   const [kept, revoked] = [await mint("agent:read", own), await mint("agent:read", own)];
   await own.api("POST", "/api/tokens", { scope: "agent:read", channel: "desk" });
   const client = await oauthToken(own, "/vault/default/mcp");
+  const { code } = await own.api("POST", "/api/sign-in-links");
+  const openLink = async () =>
+    (await fetch(`${own.url}/sign-in?code=${code}`, { redirect: "manual" })).headers.get("location");
   const backUp = async (name) => JSON.parse((await own.cli(["backup", "--json", `${own.home}/${name}`])).stdout).file;
   const older = await backUp("older.tar.gz");
   const later = await mint("agent:read", own);
@@ -161,6 +164,7 @@ slowTest("what was revoked after a backup stays revoked when it is restored, and
   await own.api("DELETE", `/api/tokens/${revoked.id}`);
   await own.api("DELETE", `/api/clients/${(await own.api("GET", "/api/clients")).clients[0].id}`);
   await own.api("DELETE", "/api/channels/desk");
+  expect(await openLink()).toBe("app/");
   await own.stop();
 
   for (const file of [older, newer]) expect(await own.cli(["restore", file])).toMatchObject({ code: 0, stderr: "" });
@@ -169,6 +173,7 @@ slowTest("what was revoked after a backup stays revoked when it is restored, and
   const statuses = [kept, later, revoked].map(({ token }) => statusOf("/api/channels/assistant/messages", token));
   expect(await Promise.all(statuses)).toEqual([200, 200, 401]);
   expect(await statusOf("/vault/default/mcp", client)).toBe(401);
+  expect(await openLink()).toBe("app/?link=used");
   expect((await own.api("GET", "/api/tokens")).tokens.filter(({ channel }) => channel)).toEqual([]);
 });
 

@@ -156,8 +156,10 @@ export function createTokens({ db, onRevoke }: { db: Db; onRevoke?(id: string): 
         .deleteFrom("tokens")
         .where((stored) => stored.and({ hash: hashOf(token), kind }))
         .where("expires_at", ">", now())
-        .returning("principal_json")
+        .returning(["id", "principal_json"])
         .executeTakeFirst();
+      // An invitation lasts days, so a restored backup would make it good again.
+      if (row && kind === "link") await recordRevoked(db, row.id);
       return row && JSON.parse(row.principal_json);
     },
 
