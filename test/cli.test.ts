@@ -46,6 +46,7 @@ slowTest("ask reads stdin, prints the reply as it comes, and exits 0 only on a r
     stderr: expect.stringContaining("The message failed: "),
   });
   expect(await tandem.cli(["ask", "assistant", "- buy milk"])).toMatchObject({ code: 0, stdout: "echo: - buy milk\n" });
+  expect(await tandem.cli(["ask", "--jsno", "assistant", "hi"])).toMatchObject(oneLine("no option --jsno", 2));
   expect(await tandem.cli(["ask", "assistant", "hi", "--subjct", "x"])).toMatchObject(oneLine("no option --subjct", 2));
   expect(await tandem.cli(["ask", "nobody", "hi"])).toMatchObject(oneLine("nobody"));
 

@@ -60,7 +60,8 @@ export function addAskCommand(program: Command, context: Context): void {
     // A text may well start with a dash, as a list does. Only a word that looks like an option is refused as one.
     .allowUnknownOption()
     .action(async (channel: string, words: string[], options: Options) => {
-      const stray = !process.argv.includes("--") && words.find((word) => /^--?[a-z][\w-]*(=|$)/i.test(word));
+      const stray =
+        !process.argv.includes("--") && [channel, ...words].find((word) => /^--?[a-z][\w-]*(=|$)/i.test(word));
       if (stray) throw new UsageError(`There is no option ${stray}. To send it as text, put -- before it.`);
       if (words.length === 0)
         throw new UsageError(`Give the message, or - to read it from stdin. \`tandem chat ${channel}\` converses.`);
