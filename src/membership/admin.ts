@@ -79,9 +79,9 @@ export function createPeopleAdmin(deps: AdminDeps) {
     if (await isNameFree(from, name, ownId)) return;
     const holder = await requirePerson(from, name).catch(ignoring("not_found"));
     const why = holder?.removedAt
-      ? "a removed person still has. Delete their data, or choose another"
-      : "someone has. Choose another";
-    throw new TandemError("name_taken", `"name" is ${name}, which ${why}.`);
+      ? `A removed person is still named ${name}. Delete their data, or choose another name.`
+      : `Someone is already named ${name}. Choose another name.`;
+    throw new TandemError("name_taken", why);
   }
 
   async function describeAgent(agent: Agent): Promise<SharedAgent> {

@@ -68,7 +68,7 @@ test.concurrent("a draft that cannot be a person is refused with its cause", asy
   const { tandem } = shared;
   await addMember(tandem, "Taken");
   for (const [draft, error] of [
-    [{ name: "TAKEN" }, "which someone has"],
+    [{ name: "TAKEN" }, "Someone is already named TAKEN"],
     [{ name: "Tandem" }, "a sender of Tandem's own"],
     [{ name: "../x" }, "letters, digits and spaces"],
     [{ name: "New", agents: ["ghost"] }, 'no agent named "ghost"'],
