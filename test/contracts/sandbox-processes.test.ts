@@ -9,7 +9,7 @@ describeContract("processes", ({ sh, start, call, restart, daemonEnded, isRoot, 
   const leftovers = () =>
     sh(`for status in /proc/[0-9]*/status; do
           { read -r _ name; read -r _; read -r _ state _; } 2>/dev/null <$status || continue
-          case $status:$state:$name in /proc/1/* | /proc/$$/* | *:Z:* | *:cat | *:node* | *MainThread) ;; *) echo $name ;; esac
+          case $status:$state:$name in /proc/1/* | /proc/$$/* | *:[ZX]:* | *:cat | *:node* | *MainThread) ;; *) echo $name ;; esac
         done`);
   const busy = "setsid sleep 600 >/dev/null 2>&1 & echo started";
 
