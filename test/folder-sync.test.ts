@@ -1,9 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import pg from "pg";
 import { expect } from "vitest";
 import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { addMember } from "./support/people.ts";
+import { poll } from "./support/poll.ts";
 import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
 
@@ -164,4 +166,23 @@ slowTest("a backup names the other node whose private files it cannot hold", asy
   await front.ask("assistant", "RUN truncate -s 101M big");
   expect((await front.cli(["backup"])).stderr).toMatch(/on the node one .* Run `tandem backup` there too/);
   expect(await one.cli(["backup"])).toMatchObject({ code: 0, stderr: "" });
+});
+
+slowTest("a sync whose connection breaks is done again, and nobody is told", async () => {
+  await using cluster = await startCluster({ one: {} });
+  const { one, database } = cluster;
+  const locker = new pg.Client(database.url);
+  await locker.connect();
+  await using _locker = { [Symbol.asyncDispose]: () => locker.end() };
+  await locker.query("begin; lock table folder_copies");
+  const id = await one.send("assistant", "hello");
+  const cutOff = () =>
+    database.sql(`select pg_terminate_backend(pid) from pg_stat_activity
+      where datname = current_database() and wait_event_type = 'Lock' and query like '%folder_copies%'`);
+  // One sync comes as the sandbox starts, and another as its turn begins.
+  for (let count = 0; count < 2; count++) await poll(cutOff).not.toEqual([]);
+  await locker.query("rollback");
+  await one.outcome(id);
+  await one.idle();
+  expect([await one.replies("assistant"), await one.notices("assistant")]).toEqual([["echo: hello"], []]);
 });

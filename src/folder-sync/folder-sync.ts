@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { messageOf } from "../core/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode, messageOf } from "../core/errors.ts";
 import { removeAgentsFolder } from "../core/files.ts";
 import { createKeyedQueue } from "../core/keyed-queue.ts";
 import type { Log } from "../core/log.ts";
@@ -21,6 +22,9 @@ const WHILE_BUSY_MS = 30_000;
 
 /** A node that was frozen or cut off has not heard that someone was deleted, so it looks this often. */
 const ERASE_EVERY_MS = 30_000;
+
+/** A restart of the database is waited out, so that it neither has a turn run on old files nor troubles anyone. */
+const OUTAGE_MS = 10_000;
 
 const TOO_LARGE = `more than ${LIMIT.bytes / 2 ** 20} MB or ${LIMIT.entries.toLocaleString("en")} files`;
 
@@ -103,14 +107,19 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
     let fault: Remark | undefined;
     let isBusy = () => false;
     let isInTurn = true;
+    let isEnding = false;
     /** Whether anything that the agent has started may still write, whatever the turns do. */
     let hasUsedTools = false;
 
-    async function syncNow(onlyIfBehind: boolean): Promise<void> {
+    async function syncNow(onlyIfBehind: boolean, giveUpAt = performance.now() + OUTAGE_MS): Promise<void> {
       try {
         await sync(id, { onlyIfBehind, tell: request.listener?.() });
         fault = undefined;
       } catch (err) {
+        if (hasCode(err, "database_unavailable") && !isEnding && performance.now() < giveUpAt) {
+          await sleep(250);
+          return syncNow(onlyIfBehind, giveUpAt);
+        }
         log.warn({ err, folder: id }, "a private folder is not in step with its copy");
         const text = `The agent's private files on the node ${cluster.self.name} could not be brought into step with the other nodes' (${asCode(messageOf(err))}). Tandem tries again at the next turn.`;
         fault ??= { text, key: `not-in-step:${Date.now()}` };
@@ -155,6 +164,7 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
       },
 
       async [Symbol.asyncDispose]() {
+        isEnding = true;
         clearInterval(timer);
         await workspace[Symbol.asyncDispose]();
         if (isInTurn || hasUsedTools) await syncAndReport();
