@@ -53,7 +53,7 @@ const SLOW = [
   "test/faults/{cluster,kills,remote-vault,telegram,transports}.test.ts",
   "test/transports/agents.test.ts",
   "test/{disk,telegram/faults,warm-up,workspaces/exchange,workspaces/undo}.test.ts",
-  "test/web/{agents,backup,chat-proxy,config,hub,mcp-servers,nodes,notes,oauth,people,repository}.test.ts",
+  "test/web/{agents,backup,chat-proxy,config,hub,log,mcp-servers,nodes,notes,oauth,people,repository}.test.ts",
   "test/web/{changes,conversations,fixes,own-setup,phone,preview,telegram,terminal,transfer,transports,vaults}.test.ts",
   "test/{clock,cluster-backup,cluster-start,examples,folder-sync,own-setup,preview,terminal-take-over}.test.ts",
 ];
