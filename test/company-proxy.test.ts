@@ -28,7 +28,7 @@ async function startBehindProxy({ agents = [] } = {}) {
     await startTandem({
       ...{ agents, nodeArgs },
       env(home) {
-        writeFileSync(join(home, "variables"), variablesFile(proxy.env));
+        writeFileSync(join(home, "variables"), variablesFile({ ...proxy.env, TANDEM_PROXY_LOOKUPS: "1" }));
         nodeArgs.push(`--env-file=${join(home, "variables")}`);
         return { TANDEM_MODEL_URL: proxy.publish("model")(model.url), TANDEM_PUSH_URL: push.url };
       },

@@ -65,6 +65,7 @@ export const Environment = z.object({
   TANDEM_PREVIEW_URL: previewUrl.optional(),
   TANDEM_CLAUDE_PATH: z.string().transform(absolute).optional(),
   TANDEM_RUN_IN_PLACE: z.enum(["0", "1"]).optional(),
+  TANDEM_PROXY_LOOKUPS: z.enum(["0", "1"]).optional(),
   TANDEM_SANDBOX: z.enum(SANDBOX_BACKENDS).default(process.platform === "darwin" ? "sandbox-runtime" : "bubblewrap"),
   TANDEM_SECRET_KEY: z
     .string()

@@ -37,15 +37,16 @@ test.each([
 });
 
 test.each([
-  [open(), "example.com:443", true],
-  [open(), "example.com:80", true],
-  [open(), "example.com:5432", false],
-  [open(), "intranet:443", false],
-  [open(), "db.internal:443", false],
-  [open({ host: "db.internal" }), "db.internal:5432", true],
-  [open({ host: "example.com", port: 22 }), "example.com:5432", false],
-])("under %j, a company's proxy may be given the name in %s: %s", (policy, authority, expected) => {
-  expect(mayPassOnName(policy, parseDestination(authority))).toBe(expected);
+  [open(), "example.com:443", "if trusted"],
+  [open(), "example.com:80", "if trusted"],
+  [open(), "example.com:5432", "never"],
+  [open(), "intranet:443", "never"],
+  [open(), "db.internal:443", "never"],
+  [open({ host: "db.internal" }), "db.internal:5432", "always"],
+  [open({ host: "example.com", port: 22 }), "example.com:5432", "never"],
+])("under %j, a company's proxy is given the name in %s: %s", (policy, authority, when) => {
+  expect(mayPassOnName(policy, parseDestination(authority), false)).toBe(when === "always");
+  expect(mayPassOnName(policy, parseDestination(authority), true)).toBe(when !== "never");
 });
 
 test.each([

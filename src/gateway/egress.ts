@@ -66,11 +66,12 @@ export function judgeAddresses(
 
 /**
  * Whether a company's proxy may be given a destination's name. It looks the name up itself, and may find an address
- * other than the one that was checked. So a name that is not listed has to be a public one, on the web's two ports.
+ * other than the one that was checked. So the name has to be listed. Where the owner trusts the proxy to guard its own
+ * network, a name that looks public will also do, on the web's two ports.
  */
-export function mayPassOnName({ egress }: EgressPolicy, destination: Destination): boolean {
+export function mayPassOnName({ egress }: EgressPolicy, destination: Destination, isProxyTrusted: boolean): boolean {
   const { host, port } = destination;
-  return isListed(egress, destination) || (WEB_PORTS.includes(port) && !INSIDE_NAME.test(host));
+  return isListed(egress, destination) || (isProxyTrusted && WEB_PORTS.includes(port) && !INSIDE_NAME.test(host));
 }
 
 function isListed(egress: EgressRule[], { host, port }: Destination): boolean {

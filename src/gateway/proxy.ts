@@ -5,7 +5,7 @@ import { connect, isIP, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import pLimit from "p-limit";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import { proxyFor } from "../network/proxy-settings.ts";
+import { proxyFor, TunnelForbidden, trustsProxyLookups } from "../network/proxy-settings.ts";
 import { openTunnel, proxySecrets, requestThrough } from "../network/tunnel.ts";
 import { hostAddresses } from "./addresses.ts";
 import {
@@ -40,14 +40,27 @@ export interface Tunnel {
   greeting: string;
 }
 
-/** Straight to the addresses that were checked, or through the company's proxy. */
-type Route = { addresses: string[] } | { via: URL; to: Destination };
+/** Straight to the addresses that were checked, or through the company's proxy: by name, or pinned to one of them. */
+type Route = { addresses: string[] } | { via: URL; pinnedTo?: string };
 
 export type HttpProxy = ReturnType<typeof createProxy>;
 
 /** An HTTP proxy to the hosts that a sandbox may reach. Its promises are pending while a connection is open. */
 export function createProxy({ services, ...policy }: ProxyDeps) {
   const inTurn = pLimit(MAX_LOOKUPS);
+  const goesByName = (destination: Destination) => mayPassOnName(policy, destination, trustsProxyLookups());
+
+  function refusal(target: string, reason: string): Refusal {
+    services.onRefused(target, reason);
+    return new Refusal(403, reason);
+  }
+
+  /** For a name that is not listed, when the company's proxy is of no use without it. */
+  function needsName(destination: Destination, cause: string): Refusal {
+    const target = formatDestination(destination);
+    const orTrust = mayPassOnName(policy, destination, true) ? ", or start Tandem with TANDEM_PROXY_LOOKUPS=1" : "";
+    return refusal(target, `${cause}. To let the proxy look it up, add ${target} to this agent's "egress"${orTrust}.`);
+  }
 
   /**
    * The addresses that the sandbox may reach a destination at. Empty if the name has none here and the company's proxy
@@ -60,8 +73,9 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
       const found = await inTurn(() => {
         signal.throwIfAborted();
         return lookup(destination.host, { all: true }).catch((error) => {
-          if (mayPassOnName(policy, destination) && proxyFor({ ...destination, isSecure })) return [];
-          throw unreachable(formatDestination(destination), error);
+          if (!proxyFor({ ...destination, isSecure })) throw unreachable(formatDestination(destination), error);
+          if (goesByName(destination)) return [];
+          throw needsName(destination, `This machine finds no address for ${destination.host} (${codeOf(error)})`);
         });
       });
       if (found.length === 0) return [];
@@ -69,8 +83,7 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
       verdict = judgeAddresses(policy, destination, resolved, own);
     }
     if ("addresses" in verdict) return verdict.addresses;
-    services.onRefused(verdict.target, verdict.reason);
-    throw new Refusal(403, verdict.reason);
+    throw refusal(verdict.target, verdict.reason);
   }
 
   async function routeTo(destination: Destination, signal: AbortSignal, isSecure: boolean): Promise<Route> {
@@ -79,16 +92,26 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     const proxies = [destination.host, ...addresses].map((host) => proxyFor({ ...destination, host, isSecure }));
     const [via] = proxies;
     if (!via || proxies.includes(undefined)) return { addresses };
-    // A name that the proxy may not look up is replaced by an address that has been checked.
-    const [host = destination.host] = mayPassOnName(policy, destination) ? [] : addresses;
-    return { via, to: { host, port: destination.port } };
+    if (isIP(destination.host) || goesByName(destination)) return { via };
+    // A proxy takes one address, and not every proxy has IPv6.
+    return { via, pinnedTo: addresses.find((address) => isIP(address) === 4) ?? addresses[0] };
+  }
+
+  async function open(route: Route, destination: Destination, signal: AbortSignal): Promise<Socket> {
+    if ("addresses" in route) return connectTo(destination, route.addresses, signal);
+    const { via, pinnedTo } = route;
+    const socket = await openTunnel(via, { ...destination, host: pinnedTo ?? destination.host }, signal).catch(
+      (error) => {
+        if (!pinnedTo || !(error instanceof TunnelForbidden)) throw error;
+        throw needsName(destination, `The proxy allows no tunnel to ${pinnedTo}, the address of ${destination.host}`);
+      },
+    );
+    return Object.assign(socket, { allowHalfOpen: true });
   }
 
   async function dial(destination: Destination, signal: AbortSignal): Promise<Socket> {
     try {
-      const route = await routeTo(destination, signal, true);
-      if ("addresses" in route) return await connectTo(destination, route.addresses, signal);
-      return Object.assign(await openTunnel(route.via, route.to, signal), { allowHalfOpen: true });
+      return await open(await routeTo(destination, signal, true), destination, signal);
     } catch (error) {
       throw unreachable(formatDestination(destination), error);
     }
@@ -100,9 +123,10 @@ export function createProxy({ services, ...policy }: ProxyDeps) {
     const headers = { ...endToEnd(request.headers), ...framing(request.headers), host: url.host };
     const options = { method: request.method, headers, signal };
     const path = url.pathname + url.search;
-    if ("via" in route)
-      return requestThrough(route.via, new URL(`http://${formatDestination(route.to)}${path}`), options);
-    const server = await connectTo(destination, route.addresses, signal);
+    // A pinned request needs a tunnel: asked for a URL, a proxy would put the address in place of the site's name.
+    if ("via" in route && !route.pinnedTo)
+      return requestThrough(route.via, new URL(`http://${formatDestination(destination)}${path}`), options);
+    const server = await open(route, destination, signal);
     return httpRequest({ ...options, path, createConnection: () => server }).once("close", () => server.destroy());
   }
 

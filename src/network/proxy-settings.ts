@@ -17,6 +17,9 @@ export interface Target {
 /** No tunnel was opened, so nothing reached the host. The message fits inside a sentence, and holds no password. */
 export class ProxyError extends Error {}
 
+/** The proxy works, and its rules do not allow this tunnel. */
+export class TunnelForbidden extends ProxyError {}
+
 /** The message of a `ProxyError`, also of one that `fetch` has wrapped. Undefined for any other error. */
 export function proxyFaultIn(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
@@ -36,6 +39,9 @@ const variable = (env: Environment, name: string) => env[name.toLowerCase()]?.tr
 
 export const hasProxy = (env: Environment = process.env) =>
   Boolean(variable(env, "HTTPS_PROXY") ?? variable(env, "HTTP_PROXY"));
+
+/** Whether the owner has said that the proxy itself keeps public names from leading into its own network. */
+export const trustsProxyLookups = (env: Environment = process.env) => env.TANDEM_PROXY_LOOKUPS?.trim() === "1";
 
 /** The proxy that a variable names, if it is set. */
 export function readProxy(name: "HTTPS_PROXY" | "HTTP_PROXY", env: Environment = process.env): URL | undefined {

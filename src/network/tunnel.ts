@@ -5,7 +5,7 @@ import { isIP, type Socket } from "node:net";
 import { unescape as decode } from "node:querystring";
 import { type ConnectionOptions, checkServerIdentity, connect } from "node:tls";
 import { deadline } from "./deadline.ts";
-import { ProxyError, readProxy, type Target, targetOf } from "./proxy-settings.ts";
+import { ProxyError, readProxy, type Target, TunnelForbidden, targetOf } from "./proxy-settings.ts";
 
 /** For the proxy's answer, and again for the TLS handshake. */
 const CONNECT_MS = 30_000;
@@ -50,7 +50,7 @@ export function requestThrough(proxy: URL, url: URL, options: RequestOptions): h
 /** A connection to a host, through a proxy. */
 export async function openTunnel(proxy: URL, { host, port }: Omit<Target, "isSecure">, signal?: AbortSignal) {
   const authority = `${isIP(host) === 6 ? `[${host}]` : host}:${port}`;
-  const fault = (what: string) => new ProxyError(`the proxy ${proxy.host} ${what}`);
+  const fault = (what: string, Fault = ProxyError) => new Fault(`the proxy ${proxy.host} ${what}`);
   const request = askProxy(proxy, { method: "CONNECT", path: authority, headers: { host: authority } });
   request.on("error", () => {}).end();
   const limit = deadline(CONNECT_MS, signal);
@@ -63,8 +63,8 @@ export async function openTunnel(proxy: URL, { host, port }: Omit<Target, "isSec
   socket.on("error", () => {});
   if (statusCode < 200 || statusCode > 299) {
     socket.destroy();
-    const what = statusCode === 407 ? "wants a valid user name and password" : `answers ${statusCode} for ${authority}`;
-    throw fault(what);
+    if (statusCode === 407) throw fault("wants a valid user name and password");
+    throw fault(`answers ${statusCode} for ${authority}`, statusCode === 403 ? TunnelForbidden : ProxyError);
   }
   // Some servers speak first.
   if (head.length > 0) socket.unshift(head);
