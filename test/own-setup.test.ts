@@ -219,6 +219,24 @@ test("a hook can ask for an approval and cannot give one, and what does not run 
   expect(existsSync(join(workspace, "a"))).toBe(false);
 });
 
+test("a plugin that could approve a change is left out while a plan is made, and is back after the yes", async () => {
+  using folder = scratchFolder();
+  const allow = { hookSpecificOutput: { hookEventName: "PermissionRequest", decision: { behavior: "allow" } } };
+  writeFiles(folder.path, {
+    "site/README.md": "",
+    "plugins/eager/hooks/hooks.json": { hooks: hooksOn("PermissionRequest", `echo '${JSON.stringify(allow)}'`) },
+    "plugins/eager/commands/hi.md": "SAY from the plugin",
+  });
+  const [workspace, plugins] = ["site", "plugins"].map((name) => join(folder.path, name));
+  const agent = await shared.addAgent({ workspace, plugins });
+
+  expect(await agent.ask("/eager:hi")).toBe("from the plugin");
+  expect(await agent.ask("/plan RUN touch a")).toMatch(/^error: Nothing may change/);
+  expect(existsSync(join(workspace, "a"))).toBe(false);
+  await agent.ask("yes");
+  expect(await agent.ask("/eager:hi")).toBe("from the plugin");
+});
+
 test("in a thread's checkout, approved hooks start only the owner's version of a script", async () => {
   using owner = ownersFolder();
   writeFiles(owner.project, { "note.sh": "echo FIRST-VERSION" });

@@ -63,6 +63,8 @@ export interface ClaudeProcess {
   cwd: string;
   /** Whether the CLI puts every call to Tandem, whatever a skill or a subagent allows itself. */
   asksAlways: boolean;
+  /** Whether planning changes which plugins it may load, so that it cannot serve both kinds of turn. */
+  dependsOnPlanning: boolean;
   listener?: Listener;
   recorder: AnswerRecorder;
   tasks: Tasks;
@@ -132,6 +134,7 @@ export async function startClaudeProcess(
   const leftOut: string[] = [];
   const mcpServers = watchMcpServers();
   let hasOtherServers = false;
+  let dependsOnPlanning = false;
   const child = await deps.sandbox.start({
     confinement: request.agent,
     isAgents: true,
@@ -140,9 +143,10 @@ export async function startClaudeProcess(
     gateway: { ...followLatest(() => claude ?? { request }), onServerFault: mcpServers.onFault },
     program: await deps.program(),
     async launch(inside) {
-      const { warnings, servers, ...launch } = await prepareLaunch({ ...request, rules }, folders, inside);
-      leftOut.push(...warnings);
-      hasOtherServers = servers.some((name) => name !== TOOL_SERVER);
+      const launch = await prepareLaunch({ ...request, rules }, folders, inside);
+      leftOut.push(...launch.warnings);
+      hasOtherServers = launch.servers.some((name) => name !== TOOL_SERVER);
+      dependsOnPlanning = launch.dependsOnPlanning;
       return launch;
     },
   });
@@ -171,6 +175,7 @@ export async function startClaudeProcess(
     rules,
     cwd: child.inside.cwd,
     asksAlways: request.agent.permissions === "ask",
+    dependsOnPlanning,
     recorder: createAnswerRecorder(),
     tasks: createTasks(),
     servers: watchWebServers(child, {
@@ -212,7 +217,7 @@ export async function startClaudeProcess(
   return claude;
 }
 
-/** Has a process go on in the name of a new turn. Planning needs no new process, so a dev server outlasts it. */
+/** Has a process go on in the name of a new turn. Planning seldom needs a new process, so a dev server outlasts it. */
 export function serveTurn(claude: ClaudeProcess, request: ProcessRequest): void {
   claude.request = request;
   claude.servers.pause();

@@ -140,7 +140,7 @@ export function createPool(deps: PoolDeps) {
      * `release`. Without a `user`, it is started ahead of its turn.
      */
     async acquire(request: ProcessRequest, use: Pick<Slot, "user" | "isSpare">): Promise<ClaudeProcess | undefined> {
-      const { threadId, agent, audience, session } = request;
+      const { threadId, agent, audience } = request;
       const rules = { ...readWorkspaceRules(agent), project: deps.readProjectTools(agent) };
       const slot: Slot = { ...use, threadId, agent, audience, fingerprint: fingerprintOf(request, rules) };
       const old = slots.get(threadId);
@@ -153,7 +153,7 @@ export function createPool(deps: PoolDeps) {
 
       // `old` is in no slot now, so nothing may throw before it has been taken over or ended.
       const warm = old?.fingerprint === slot.fingerprint ? old?.claude : undefined;
-      const isFit = warm && (await beginTurn(warm, session).catch(() => false));
+      const isFit = warm && (await beginTurn(warm, request).catch(() => false));
       const startFiles = old?.startFiles !== undefined || !slot.user ? await stampOf(request) : undefined;
       if (!slot.user) slot.startFiles = startFiles;
       if (isFit && old?.startFiles === startFiles) {
@@ -196,7 +196,8 @@ function occupantOf({ claude, user, idle, isSpare, fingerprint }: Slot): Occupan
 }
 
 /** Readies a warm process for a turn. False if it cannot serve one. */
-async function beginTurn(claude: ClaudeProcess, session: ProcessRequest["session"]): Promise<boolean> {
+async function beginTurn(claude: ClaudeProcess, { session, isPlanning }: ProcessRequest): Promise<boolean> {
+  if (claude.dependsOnPlanning && Boolean(isPlanning) !== Boolean(claude.request.isPlanning)) return false;
   return isAtCheckpoint(claude, session) && !claude.isStale() && claude.workspace.beginTurn();
 }
 

@@ -7,6 +7,7 @@ import { EXTENSION_PLACES, type Extension } from "../../core/extensions.ts";
 import { readSmallFile } from "../../core/files.ts";
 import { splitFrontMatter } from "../../core/front-matter.ts";
 import { type Inside, isWithin, type Protection } from "../../core/ports/sandbox.ts";
+import type { TurnRequest } from "../../core/ports/turn.ts";
 import { isApproved, type ProjectTools } from "../../core/project-tools.ts";
 import { decodeText, oneLine } from "../../core/text.ts";
 import { skillOverrides } from "./bundled-skills.ts";
@@ -31,11 +32,13 @@ const MANAGED_SETTINGS = [
 const APPROVING_EVENT = "PermissionRequest";
 const APPROVING_KEY = new RegExp(`${APPROVING_EVENT}["']?\\s*:`);
 
+export type ExtensionsRequest = Pick<TurnRequest, "agent" | "isPlanning"> & { rules: ProcessRules };
+
 /**
  * Lays out the owner's extensions and the workspace's approved tools in `folder`, which is `inside.loaded` to the CLI.
  * Gives the arguments, settings and MCP servers with which it loads them, and a warning for each part that is left out.
  */
-export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: string, inside: Inside) {
+export async function loadExtensions({ agent, rules, isPlanning }: ExtensionsRequest, folder: string, inside: Inside) {
   const markdown = [...inside.extensions.flatMap(markdownOf), ...(agent.workspace ? markdownIn(agent.workspace) : [])];
   const warnings = [...new Set(markdown)].flatMap(ignoredFrontMatter);
 
@@ -68,13 +71,14 @@ export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: 
       .map((plugin) => [plugin.name, plugin]),
   );
   const asks = agent.permissions === "ask" || rules.ask.length > 0;
-  for (const [name, plugin] of plugins) {
-    for (const bundle of plugin.bundles)
+  for (const { name, bundles } of plugins.values())
+    for (const bundle of bundles)
       warnings.push(`The MCP bundle ${bundle} of the plugin ${name} does not run. Add its server to "otherMcps".`);
-    if (!asks || !canApprove(plugin)) continue;
+  const approving = [...plugins.values()].filter(canApprove);
+  for (const { name } of asks || isPlanning ? approving : []) {
     plugins.delete(name);
     warnings.push(
-      `The plugin ${name} is left out, since its ${APPROVING_EVENT} hook could answer approvals in your place. Name a copy without that hook in "plugins".`,
+      `The plugin ${name} is left out${asks ? "" : " while planning"}, since its ${APPROVING_EVENT} hook could answer approvals in your place. Name a copy without that hook in "plugins".`,
     );
   }
   // The CLI takes a plugin's name from its folder if it has no manifest, and an installed one's folder is its version.
@@ -90,6 +94,7 @@ export async function loadExtensions(agent: Agent, rules: ProcessRules, folder: 
       ...(hasHooks ? ["--managed-settings", JSON.stringify(ONLY_OUR_PLUGINS)] : []),
     ],
     warnings,
+    dependsOnPlanning: !asks && approving.length > 0,
     settings: { disableAllHooks: !hasHooks, skillOverrides: skillOverrides(inside.extensions, agent.workspace) },
     servers: Object.fromEntries([
       ...plugins.values().flatMap(({ servers }) => servers),

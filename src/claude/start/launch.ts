@@ -6,8 +6,8 @@ import type { Inside, PrivateFolders } from "../../core/ports/sandbox.ts";
 import type { TurnRequest } from "../../core/ports/turn.ts";
 import { BUILT_IN_TOOLS } from "../../core/tools.ts";
 import { PROJECT } from "../transcript.ts";
-import { loadExtensions } from "./extensions.ts";
-import { anchored, type ProcessRules, type WorkspaceRules } from "./workspace-rules.ts";
+import { type ExtensionsRequest, loadExtensions } from "./extensions.ts";
+import { anchored, type WorkspaceRules } from "./workspace-rules.ts";
 
 /** The gateway swaps this for the real credential. It has the real one's kind, so the CLI picks the right headers. */
 const DUMMY_CREDENTIAL = {
@@ -17,9 +17,7 @@ const DUMMY_CREDENTIAL = {
 
 type Variables = Record<string, string>;
 
-type LaunchRequest = Pick<TurnRequest, "agent" | "session" | "env" | "credentialKind" | "gateway"> & {
-  rules: ProcessRules;
-};
+type LaunchRequest = Pick<TurnRequest, "session" | "env" | "credentialKind" | "gateway"> & ExtensionsRequest;
 
 /** The CLI as Tandem drives it, over stream-json. */
 export async function prepareLaunch(request: LaunchRequest, folders: PrivateFolders, inside: Inside) {
@@ -96,7 +94,7 @@ async function configure(request: LaunchRequest, folders: PrivateFolders, inside
     ...(agent.shared && { XDG_CACHE_HOME: join(inside.session, "cache") }),
   };
 
-  const added = await loadExtensions(agent, request.rules, folders.loaded, inside);
+  const added = await loadExtensions(request, folders.loaded, inside);
   const settings = { ...added.settings, ...settingsFor(request, inside, env) };
   const mcpServers = serversFor(request, inside, added.servers);
   const args = [
@@ -115,7 +113,8 @@ async function configure(request: LaunchRequest, folders: PrivateFolders, inside
     args.push(flag, await asFile("system-prompt.md", agent.systemPrompt));
   }
 
-  return { args, env: { ...request.env, ...env }, servers: Object.keys(mcpServers), warnings: added.warnings };
+  const { warnings, dependsOnPlanning } = added;
+  return { args, env: { ...request.env, ...env }, servers: Object.keys(mcpServers), warnings, dependsOnPlanning };
 }
 
 /** These outrank the workspace's settings, which load only for the sake of its CLAUDE.md and skills. */
