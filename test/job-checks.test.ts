@@ -99,6 +99,16 @@ for (const signal of ["SIGTERM", "SIGKILL"])
     await poll(() => tandem.replies("assistant")).toEqual([expect.stringContaining("```\n2\n```")]);
   });
 
+slowTest("a change that an interrupted command has marked as seen still wakes the agent", async () => {
+  const tandem = await fresh();
+  const [{ workspace }] = (await tandem.api("GET", "/api/agents")).agents;
+  await save(tandem, "test -e seen && exit 1; touch seen; sleep 50", { schedule: { at: new Date().toISOString() } });
+  await poll(() => existsSync(join(workspace, "seen"))).toBe(true);
+  await tandem.restart("SIGKILL");
+  await poll(() => tandem.replies("assistant")).toEqual([expect.stringMatching(/What is new\?.*was interrupted/s)]);
+  expect(await run(tandem)).toMatchObject({ status: "nothing new" });
+});
+
 slowTest("in a cluster, a command runs on the node that its agent is pinned to", async () => {
   await using cluster = await startCluster({ front: FRONT, back: WORKER });
   const { front, back } = cluster;

@@ -5,8 +5,20 @@ import type { JobSpec } from "../core/job.ts";
 import { withUntrustedData } from "../core/untrusted.ts";
 import type { Db } from "../db/database.ts";
 
-/** One run of a job. A repeated `key` is the same run, `dueAt` is set if it is late, and `output` is that of its `when`. */
-export type JobRun = { key: string; dueAt?: string; output?: string };
+/** One run of a job. */
+export type JobRun = {
+  /** A repeated key is the same run. */
+  key: string;
+  /** Set if it is late. */
+  dueAt?: string;
+  /** That of its `when`. */
+  output?: string;
+  /** Whether its `when` was cut short and has run again. */
+  wasInterrupted?: boolean;
+};
+
+const INTERRUPTED =
+  "This schedule's check was interrupted and has run again. The first run may have marked a change as seen without reporting it, so look for yourself.";
 
 export const senderOf = ({ id }: JobSpec) => `runner:${id}`;
 
@@ -14,7 +26,7 @@ export const senderOf = ({ id }: JobSpec) => `runner:${id}`;
 export async function messageOfRun(
   db: Db,
   job: JobSpec & { audience: string },
-  { key, dueAt, output = "" }: JobRun,
+  { key, dueAt, output = "", wasInterrupted }: JobRun,
 ): Promise<Incoming> {
   const { channel, audience, threadId, subject, originId, hops } = job;
   const deliverTo = job.deliverTo && (await routeChannel(db, job.deliverTo)) ? job.deliverTo : undefined;
@@ -28,7 +40,7 @@ export async function messageOfRun(
     source: "job",
     sourceId: key,
     author: "schedule",
-    ...withUntrustedData(job.message, output),
+    ...withUntrustedData(wasInterrupted ? `${job.message}\n\n${INTERRUPTED}` : job.message, output),
     sender: senderOf(job),
     answerChannel: deliverTo,
     cause: { originId, hops, noticeChannel: deliverTo ?? madeIn },

@@ -18,6 +18,10 @@ const CHECK_WAIT_MS = 150_000;
 /** Holds the runs of one job whose `when` has yet to say whether there is anything to do. */
 export const checkLane = defineLane<JobRun>("check");
 
+/** A run whose answer reaches nobody has failed. One that failed before that keeps its first cause. */
+const afterFailedDelivery = (status: string, channel: string, why: string) =>
+  status === "ok" ? `error: ${notDelivered(channel, why)}` : status;
+
 export interface RunsDeps extends Basics<"db" | "lanes" | "bus"> {
   enqueue: Enqueuer["enqueue"];
   runCheck(request: CheckRequest): Promise<CheckResult>;
@@ -93,19 +97,20 @@ export function createRuns(
       const result = job && !(await transact(db, (tx) => waitingRun(tx, job))) && (await resultOf(job));
       await transact(db, async (tx) => {
         if (!result) return endCheck(tx, work);
-        if (result.is !== "news")
-          return endCheck(tx, work, result.is === "fault" ? `error: ${result.detail}` : NOTHING_NEW);
+        if (result.is === "fault") return endCheck(tx, work, `error: ${result.detail}`);
+        // An earlier attempt may have noted a change as seen, and its output is lost.
+        const wasInterrupted = work.attempt > 1;
+        if (result.is === "nothing" && !wasInterrupted) return endCheck(tx, work, NOTHING_NEW);
         await endCheck(tx, work);
-        await send(tx, job, { ...work.payload, output: result.output });
+        await send(tx, job, { ...work.payload, output: result.is === "news" ? result.output : "", wasInterrupted });
       });
     },
   });
 
-  /** A run whose answer reaches nobody has failed. One that failed before that keeps its first cause. */
   async function recordUndelivered(tx: Tx, messageId: string, channel: string, why: string): Promise<void> {
     const row = await jobThatLastRan(tx, messageId);
-    if (row?.last_status === "ok")
-      await report(tx, row.note_id, { last_status: `error: ${notDelivered(channel, why)}` });
+    if (row?.last_status)
+      await report(tx, row.note_id, { last_status: afterFailedDelivery(row.last_status, channel, why) });
   }
 
   return {
@@ -142,12 +147,11 @@ export function createRuns(
         if (reasonOf(next)?.code === "behind-run") await lanes.makeDue(tx, turnLane(next.thread_id));
       const row = await jobThatLastRan(tx, messageId);
       if (!row) return;
-      await report(tx, row.note_id, { last_status: status });
       const { deliverTo, channel } = describeJobRow(row);
-      if (!deliverTo || (await routeChannel(tx, deliverTo))) return;
+      if (!deliverTo || (await routeChannel(tx, deliverTo))) return report(tx, row.note_id, { last_status: status });
       const error = `That channel has been removed, so answers stay in ${channel}. Choose another for this schedule.`;
       await addEvent(tx, messageId, { kind: "delivery", target: deliverTo, of: messageId, error });
-      await recordUndelivered(tx, messageId, deliverTo, error);
+      await report(tx, row.note_id, { last_status: afterFailedDelivery(status, deliverTo, error) });
     },
   };
 }
