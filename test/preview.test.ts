@@ -1,11 +1,13 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
+import { clockOf, FAKE_CLOCK, MINUTE } from "./support/clock.ts";
 import { addMember } from "./support/people.ts";
 import { poll } from "./support/poll.ts";
 import { enter, inBackground, serveMirror, visit, WITH_NODE } from "./support/preview.ts";
 import { descendantsOf } from "./support/processes.ts";
 import { startTandem } from "./support/tandem.ts";
-import { FRIEND, OWNER, shareTelegram } from "./support/telegram/rig.ts";
+import { addBot, arrival, FRIEND, OWNER, shareTelegram } from "./support/telegram/rig.ts";
+import { startTelegram } from "./support/telegram/server.ts";
 
 const rig = shareTelegram({ env: { TANDEM_PREVIEW_URL: "https://*.previews.test", TANDEM_IDLE_SECONDS: "3" } });
 const WEBSOCKET = { headers: { connection: "Upgrade", upgrade: "websocket" } };
@@ -117,6 +119,22 @@ test.concurrent("a chat gets its link, which no stored message holds, until some
   expect([await second("/"), await third("/")]).toMatchObject([{ status: 403 }, { status: 200 }]);
   await tandem.api("DELETE", `${route}/access/-100`);
   expect(await third("/")).toMatchObject({ status: 403 });
+});
+
+test.concurrent("a group's link runs out, since the bot may not hear that someone has left", async () => {
+  using telegram = await startTelegram();
+  const env = { TANDEM_PREVIEW_URL: "https://*.previews.test" };
+  await using tandem = await startTandem({ ...FAKE_CLOCK, env, agents: [{ name: "mobile", ...WITH_NODE }] });
+  const { bot } = await addBot({ tandem, telegram }, { agent: "mobile", allow: [OWNER.id, -100] });
+  const group = bot.group(-100, OWNER);
+  group.write(`@${bot.me.username} ${inBackground(serveMirror(3000))}`);
+  await arrival(group, /for an hour/);
+  const get = await enter(tandem, /https:\S+/.exec(group.texts().find((text) => text.includes("for an hour")))[0]);
+  const clock = clockOf(tandem);
+  await clock.jump(50 * MINUTE);
+  expect(await get("/")).toMatchObject({ status: 200 });
+  await clock.jump(10 * MINUTE);
+  expect(await get("/")).toMatchObject({ status: 403 });
 });
 
 test.concurrent("sandbox-runtime has previews too", async () => {

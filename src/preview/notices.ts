@@ -1,6 +1,7 @@
 import { chatOfThread, dispatch, lastDeparture } from "../conversations/chats.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import { type Inbound, loadThread } from "../conversations/rows.ts";
+import { isGroup } from "../core/audience.ts";
 import type { Tx } from "../db/database.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { Previews } from "./previews.ts";
@@ -9,6 +10,9 @@ const NONE = "No web server is running in this thread. Ask the agent to start on
 const NOT_ON_MACOS = "On macOS an agent's programs cannot listen on a port, so there are no previews.";
 const ON_A_WORKER =
   'Only the node that has a sandbox can serve its preview, and this one is a worker. To have previews, set the agent\'s "worker" to the node that serves the app.';
+
+/** Not every service tells a bot who has left a group, so a link that is sent to one also runs out. */
+const GROUP_LINK_MS = 3600_000;
 
 interface NoticesDeps {
   lanes: Lanes;
@@ -30,14 +34,16 @@ export function createPreviewNotices({ lanes, outbox, previews, node }: NoticesD
     const howToOpen = `Open it with **Open preview** in the web chat, or get its link with \`tandem thread preview ${threadId}\`.`;
     if (chat === undefined) return ports.map((port) => `${running(port)} ${howToOpen}`);
 
-    const holder = { person, scopes: [], chat: { departure: await lastDeparture(tx, thread.channel, chat) } };
+    const departure = await lastDeparture(tx, thread.channel, chat);
+    const expiresAt = isGroup(thread.audience) ? new Date(Date.now() + GROUP_LINK_MS).toISOString() : undefined;
+    const holder = { person, scopes: [], expiresAt, chat: { departure } };
     const listed = (await previews.list(thread, holder)).filter(({ port }) => ports.includes(port));
     for (const { port, url } of listed) {
       if (!url) continue;
       const who = new URL(url).hostname.endsWith(".localhost")
         ? "This link opens it on Tandem's own machine"
         : "Whoever has this link can use it";
-      const text = `${running(port)} ${who}:\n\n${url}`;
+      const text = `${running(port)} ${who}${expiresAt ? " for an hour" : ""}:\n\n${url}`;
       await dispatch(tx, lanes, thread.channel, { chat, text, isForAdmitted: true });
     }
     return listed.flatMap(({ port, problem }) => (problem ? `${running(port)} ${problem}` : []));
