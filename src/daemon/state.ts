@@ -76,12 +76,13 @@ export const movedNotice = ({ dataDir }: Config) => join(dataDir, MOVED);
 export async function openDatabase(config: Config, { isThorough = false } = {}): Promise<Db> {
   const { dataDir, databaseUrl } = config;
   makeDataDir(config);
+  const backups = join(dataDir, BACKUPS);
   const anew = `To start with nothing instead, move ${dataDir} away.`;
   if (databaseUrl) {
     const ifEmpty = existsSync(join(dataDir, NODE_ID))
       ? `This node has been in a cluster. Check TANDEM_DATABASE_URL, or bring the data back with \`tandem restore FILE\`. ${anew}`
       : undefined;
-    return (await import("../db/postgres/open.ts")).openPostgres(databaseUrl, ifEmpty);
+    return (await import("../db/postgres/open.ts")).openPostgres(databaseUrl, { ifEmpty, backups });
   }
   if (existsSync(movedNotice(config))) {
     throw new TandemError(
@@ -95,7 +96,7 @@ export async function openDatabase(config: Config, { isThorough = false } = {}):
   try {
     const damage = hasBeenUsed(dataDir) && damageOf(file, { isThorough });
     if (damage) throw refusal(damage);
-    const db = await openSqlite(file, { backups: join(dataDir, BACKUPS) });
+    const db = await openSqlite(file, { backups });
     if (!existsSync(join(dataDir, USED))) writeFileSync(join(dataDir, USED), "");
     return db;
   } catch (error) {

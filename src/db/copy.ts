@@ -56,8 +56,8 @@ export async function emptyTables(sqlite: Db, postgres: Tx): Promise<void> {
 export async function copyTablesBack(postgres: Db, sqlite: Tx): Promise<void> {
   const to = sqlite as unknown as AnyTables;
   const tables = await tablesOf(sqlite);
-  for (const table of NEVER_EMPTY) await to.deleteFrom(table).execute();
   for (const table of tables) {
+    if (NEVER_EMPTY.includes(table)) await to.deleteFrom(table).execute();
     const { rows: columns } = await sql<{ name: string; type: string }>`
       select name, lower(type) as type from pragma_table_info(${table})`.execute(sqlite);
     const long = columns.filter(({ type }) => type === "text" || type === BYTES).map(({ name }) => name);

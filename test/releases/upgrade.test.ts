@@ -1,3 +1,5 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import Database from "better-sqlite3";
 import { Kysely, PostgresAdapter, PostgresIntrospector, SqliteDialect } from "kysely";
@@ -7,8 +9,12 @@ import { describeReason } from "../../src/core/reasons.ts";
 import { MIGRATIONS, migrate } from "../../src/db/migrate.ts";
 import { QueryCompiler } from "../../src/db/postgres/dialect.ts";
 import { createDriver, createPools } from "../../src/db/postgres/driver.ts";
+import { openPostgres } from "../../src/db/postgres/open.ts";
+import { schemaOf } from "../../src/db/sqlite/copy.ts";
+import { openFile } from "../../src/db/sqlite/file.ts";
 import { readChunks } from "../../src/vault/embedded/files.ts";
 import { createPostgresDatabase } from "../support/database.ts";
+import { scratchFolder } from "../support/scratch.ts";
 
 // The recorded state of 0.1.0 is an SQLite file, and has no turn under way. These rows cover the rest.
 
@@ -94,3 +100,18 @@ test.each(["sqlite", "postgres"])(
     expect(await rowsOf("work", "id")).toMatchObject([{ failures: 0 }]);
   },
 );
+
+test("a cluster's database is copied before it is migrated, and only then", async () => {
+  await using database = await createPostgresDatabase();
+  using folder = scratchFolder();
+  await using old = new Kysely({ dialect: postgresAt(database.url) });
+  await migrate(old, MIGRATIONS.slice(0, 1));
+  await old.insertInto("settings").values({ key: "kept", value_json: "1" }).execute();
+
+  for (const name of ["first", "second"])
+    await (await openPostgres(database.url, { backups: join(folder.path, name) })).destroy();
+
+  expect(readdirSync(folder.path, { recursive: true })).toEqual(["first", "first/schema-1.db"]);
+  using copy = openFile(join(folder.path, "first/schema-1.db"));
+  expect([schemaOf(copy), copy.prepare("select key from settings").pluck().all()]).toEqual([1, ["kept"]]);
+});

@@ -7,9 +7,15 @@ import { createDriver, createPools } from "./driver.ts";
 
 /**
  * Opens the database at `url`, and brings its schema up to date. Nodes that start together take turns at that.
- * With `ifEmpty`, one without Tandem's tables is refused with that advice.
+ * With `ifEmpty`, one without Tandem's tables is refused with that advice. With `backups`, a copy is kept in that folder
+ * before the schema is changed.
  */
-export const openPostgres = (url: string, ifEmpty?: string) => connectPostgres(url, ifEmpty, migrate);
+export function openPostgres(url: string, { ifEmpty, backups }: { ifEmpty?: string; backups?: string } = {}) {
+  return connectPostgres(url, ifEmpty, async (db) => {
+    if (backups && (await hasTables(db))) await (await import("./copy.ts")).copyIfOutdated(db, backups);
+    await migrate(db);
+  });
+}
 
 /** As `openPostgres`, but it changes nothing unless `prepare` does. */
 export async function connectPostgres(url: string, ifEmpty?: string, prepare?: (db: Db) => Promise<void>): Promise<Db> {

@@ -1,9 +1,13 @@
-import { rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import type Database from "better-sqlite3";
 import { sql } from "kysely";
 import type { Db } from "../database.ts";
 import { requireKnownVersion } from "../migrate.ts";
 import { openFile } from "./file.ts";
+
+/** Where a database is kept as it was before its schema left `version`. */
+export const schemaCopyIn = (backups: string, version: number) => join(backups, `schema-${version}.db`);
 
 /** Copies a database as it is at one moment, while others go on writing it. */
 export async function copyDatabase(file: string, to: string): Promise<void> {
@@ -19,8 +23,9 @@ export function copyOpenDatabase(db: Db, to: string): Promise<void> {
 }
 
 /** Has `fill` write a private file beside `to`, so that the copy appears whole or not at all. */
-async function writeCopy(to: string, fill: (partial: string) => Promise<unknown>): Promise<void> {
+export async function writeCopy(to: string, fill: (partial: string) => Promise<unknown>): Promise<void> {
   const partial = `${to}.${process.pid}.partial`;
+  await mkdir(dirname(to), { recursive: true, mode: 0o700 });
   try {
     await writeFile(partial, "", { mode: 0o600 });
     await fill(partial);

@@ -1,11 +1,10 @@
-import { closeSync, mkdirSync, openSync } from "node:fs";
-import { join } from "node:path";
+import { closeSync, openSync } from "node:fs";
 import Database from "better-sqlite3";
 import { Kysely, type SqliteDatabase, SqliteDialect, SqliteQueryCompiler, sql } from "kysely";
 import type { Db, Schema } from "../database.ts";
 import { MIGRATIONS, type Migration, migrate } from "../migrate.ts";
 import { spendReservationsTable } from "../migrations/002/spend-reservations.ts";
-import { copyDatabase, schemaOf } from "./copy.ts";
+import { copyDatabase, schemaCopyIn, schemaOf } from "./copy.ts";
 import { Driver, LONG_LOG_BYTES } from "./driver.ts";
 
 const KEPT_STATEMENTS = 500;
@@ -39,10 +38,7 @@ export async function openSqlite(file: string, { backups, migrations = MIGRATION
     dialect.createDriver = () => new Driver(config, database);
     const db = new Kysely<Schema>({ dialect });
     const version = schemaOf(database);
-    if (backups && version > 0 && version < migrations.length) {
-      mkdirSync(backups, { recursive: true, mode: 0o700 });
-      await copyDatabase(file, join(backups, `schema-${version}.db`));
-    }
+    if (backups && version > 0 && version < migrations.length) await copyDatabase(file, schemaCopyIn(backups, version));
     // A migration may remake a table that others refer to.
     database.pragma("foreign_keys = OFF");
     await migrate(db, migrations);
