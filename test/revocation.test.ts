@@ -2,10 +2,13 @@ import { beforeAll, expect, test } from "vitest";
 import { FRONT, startCluster } from "./support/cluster.ts";
 import { startHub } from "./support/hub.ts";
 import { oauthToken } from "./support/oauth.ts";
+import { addMember } from "./support/people.ts";
 import { poll } from "./support/poll.ts";
 import { attach, follow } from "./support/session.ts";
 import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
+import { addBot, arrival, FRIEND, OWNER, STRANGER } from "./support/telegram/rig.ts";
+import { startTelegram } from "./support/telegram/server.ts";
 import { connect } from "./support/terminal.ts";
 
 let hub: Awaited<ReturnType<typeof startHub>>;
@@ -175,6 +178,32 @@ slowTest("what was revoked after a backup stays revoked when it is restored, and
   expect(await statusOf("/vault/default/mcp", client)).toBe(401);
   expect(await openLink()).toBe("app/?link=used");
   expect((await own.api("GET", "/api/tokens")).tokens.filter(({ channel }) => channel)).toEqual([]);
+});
+
+test.each(["sqlite", "postgres"])("on %s, a restore lets nobody back in who was shut out since", async (database) => {
+  using telegram = await startTelegram();
+  await using own = await startTandem({ database });
+  const { bot, route } = await addBot({ tandem: own, telegram }, { allow: [OWNER.id, FRIEND.id, 444] });
+  await addMember(own, "ada");
+  await own.api("PUT", "/api/password", { password: "the old password" });
+  const { url } = await own.api("POST", `${route}/invitations`, {});
+  const file = `${own.home}/backup.tar.gz`;
+  await own.cli(["backup", file]);
+  await own.api("PUT", "/api/password", { password: "the new password" });
+  for (const id of [FRIEND.id, 444]) await own.api("DELETE", `${route}/access/${id}`);
+  await own.api("PUT", `${route}/access/444`, {});
+  await own.api("DELETE", "/api/people/ada?data=delete");
+  await own.stop();
+
+  expect(await own.cli(["restore", file])).toMatchObject({ code: 0 });
+  await own.start();
+  const signIn = async (password) => (await own.request("POST", "/api/session", { password }, "")).status;
+  expect([await signIn("the old password"), await signIn("the new password")]).toEqual([401, 200]);
+  expect((await own.api("GET", `${route}/access`)).people.map(({ id }) => Number(id))).toEqual([OWNER.id, 444]);
+  expect((await own.cli(["person", "list"])).stdout).toMatch(/ada +removed/);
+  const stranger = bot.privately(STRANGER);
+  stranger.write(`/start ${new URL(url).searchParams.get("start")}`);
+  await arrival(stranger, /This bot is private/);
 });
 
 test("a token that is revoked on one node loses its stream and its claim on another", async () => {

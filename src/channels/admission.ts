@@ -8,6 +8,7 @@ import { labelOf, type Person } from "../core/person.ts";
 import type { AccessFile, AccessPolicy, AccessRules } from "../core/ports/access.ts";
 import type { Channel, Received, Transport } from "../core/ports/channel.ts";
 import { partyOf } from "../core/ports/channel.ts";
+import { admittedEntry, shutOutEntry } from "../db/revoked.ts";
 import { judge, mayWriteTo, type Rules } from "./access-rules.ts";
 import type { Calls } from "./calls.ts";
 import type { ChatPeople } from "./chat-people.ts";
@@ -81,7 +82,7 @@ export function createAdmission({ transport, channel, host, calls, accounts }: A
     const listed = isGroup(id) ? now : { ...now, people: [...now.people, { id }] };
     const holder = await accounts.identify(listed, { id, name: grant.name, person: chosen?.id });
     await accounts.require(holder.id);
-    await state.set({ ...alongside, [`allowed:${id}`]: { ...old, ...given }, [`request:${id}`]: undefined });
+    await state.set({ ...alongside, ...admittedEntry(id, { ...old, ...given }), [`request:${id}`]: undefined });
     await host.resume();
     return holder;
   }
@@ -141,7 +142,7 @@ export function createAdmission({ transport, channel, host, calls, accounts }: A
     async revoke(given: string): Promise<boolean> {
       const { id } = parse(Entry, { id: given }, "The entry");
       const wasStored = (await state.get(`allowed:${id}`)) !== undefined;
-      await state.set({ [`allowed:${id}`]: undefined, [faultKey(id)]: undefined });
+      await state.set({ ...shutOutEntry(id), [faultKey(id)]: undefined });
       await host.resume();
       await refuseIfInFile(id, ({ people, groups }) => [...people, ...groups].some((entry) => entry.id === id));
       return wasStored;

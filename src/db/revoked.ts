@@ -1,10 +1,24 @@
-import { type Db, startsWith } from "./database.ts";
+import { sql } from "kysely";
+import type { Db } from "./database.ts";
 import { lossOf } from "./sqlite/damage.ts";
 import { openFile } from "./sqlite/file.ts";
 
+// A restore takes data back in time, but must let nobody back in. So the present database's record of what has been
+// revoked is carried into the backup's. Both are opened as they are, and either may have an older schema.
+
 const REVOKED = "revoked:";
 
-/** Notes the id of a token, a sign-in or a grant that is being revoked, so that an older backup cannot bring it back. */
+/** A row of `settings`, or with a `channel`, of `channel_state`. */
+export type Revocation = { channel: string | null; key: string; value_json: string };
+
+/** The present password is on the record too, since it has revoked every earlier one. */
+const RECORD = `
+  select null as channel, key, value_json from settings where key like '${REVOKED}%' or key = 'mark:password'
+  union all select channel, key, value_json from channel_state where key like '${REVOKED}%'`;
+
+const isRevoked = (column: string) => `'${REVOKED}' || ${column} in (select key from settings)`;
+
+/** Notes the id of a token, a sign-in, a grant or a person, so that an older backup cannot bring it back. */
 export async function recordRevoked(db: Db, id: string): Promise<void> {
   await db
     .insertInto("settings")
@@ -13,34 +27,43 @@ export async function recordRevoked(db: Db, id: string): Promise<void> {
     .execute();
 }
 
-export async function listRevoked(db: Db): Promise<string[]> {
-  const rows = await db.selectFrom("settings").select("key").where(startsWith("key", REVOKED)).execute();
-  return rows.map(({ key }) => key.slice(REVOKED.length));
-}
+/** The change to a channel's state that takes an account or a group off its list, and notes that for a restore. */
+export const shutOutEntry = (party: string) => ({ [`allowed:${party}`]: undefined, [REVOKED + party]: true });
 
-// A restore opens both databases as they are, without migrating either.
+/** The change that undoes `shutOutEntry`. */
+export const admittedEntry = (party: string, entry: object) => ({
+  [`allowed:${party}`]: entry,
+  [REVOKED + party]: undefined,
+});
+
+export const listRevoked = async (db: Db) => (await sql.raw<Revocation>(RECORD).execute(db)).rows;
 
 /** The revocations that a database file has on record. Nothing if it is lost or too damaged to tell. */
-export function readRevoked(file: string): string[] | undefined {
+export function readRevoked(file: string): Revocation[] | undefined {
   if (lossOf(file)) return undefined;
   try {
     using database = openFile(file, { readonly: true });
-    const keys = database.prepare<[string], string>("select key from settings where key like ?").pluck();
-    return keys.all(`${REVOKED}%`).map((key) => key.slice(REVOKED.length));
+    return database.prepare<[], Revocation>(RECORD).all();
   } catch {
     return undefined;
   }
 }
 
-/** Revokes these tokens, sign-ins and grants in a database file, and puts them on its record for the next restore. */
-export function applyRevoked(file: string, ids: string[]): void {
+/** Puts revocations on a database file's record, and applies them. Its bots' pairing links go too: any may be used up. */
+export function applyRevoked(file: string, revocations: Revocation[]): void {
   using database = openFile(file);
-  const statements = [
-    "delete from tokens where id = :id",
-    "delete from oauth_records where (kind = 'Grant' and id = :id) or grant_id = :id",
-    `insert or ignore into settings (key, value_json) values ('${REVOKED}' || :id, 'true')`,
-  ].map((text) => database.prepare(text));
+  const toSettings = database.prepare("insert or replace into settings (key, value_json) values (:key, :value_json)");
+  const toChannel = database.prepare(`insert or replace into channel_state (channel, key, value_json)
+    select name, :key, :value_json from channels where name = :channel`);
   database.transaction(() => {
-    for (const id of ids) for (const statement of statements) statement.run({ id });
+    for (const row of revocations) (row.channel === null ? toSettings : toChannel).run(row);
+    database.exec(`
+      delete from tokens where ${isRevoked("id")};
+      delete from oauth_records where (kind = 'Grant' and ${isRevoked("id")}) or ${isRevoked("grant_id")};
+      delete from channel_state where key like 'invite:%' or (channel, key) in
+        (select channel, replace(key, '${REVOKED}', 'allowed:') from channel_state where key like '${REVOKED}%')`);
+    if (!database.prepare("select 1 from sqlite_schema where name = 'people'").get()) return;
+    const remove = database.prepare(`update people set removed_at = ? where removed_at is null and ${isRevoked("id")}`);
+    remove.run(new Date().toISOString());
   })();
 }

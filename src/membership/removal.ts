@@ -11,6 +11,7 @@ import { EMBEDDED } from "../core/ports/vaults.ts";
 import { within } from "../db/audience.ts";
 import { releaseBlobs } from "../db/blobs.ts";
 import { type Db, transact } from "../db/database.ts";
+import { recordRevoked } from "../db/revoked.ts";
 import { listAccounts } from "../people/accounts.ts";
 import { requirePerson, savePerson } from "../people/people.ts";
 import { hasWorkBefore } from "../queue/lanes.ts";
@@ -120,6 +121,7 @@ export function createRemoval(deps: RemovalDeps) {
       await tokens.revokeAllOf(id);
       await transact(db, async (tx) => {
         await savePerson(tx, { ...person, removedAt: person.removedAt ?? new Date().toISOString() });
+        await recordRevoked(tx, id);
         await control.stopAllOf(tx, id);
         await tx.deleteFrom("next_threads").where("audience", "=", id).execute();
       });

@@ -9,6 +9,7 @@ import { EVERYONE, only } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
 import type { Person } from "../core/person.ts";
 import { type Db, transact } from "../db/database.ts";
+import { shutOutEntry } from "../db/revoked.ts";
 import { listAccounts } from "../people/accounts.ts";
 import type { Job } from "../schedules/job-rows.ts";
 import type { Jobs } from "../schedules/jobs.ts";
@@ -67,7 +68,7 @@ export function createWithdrawal({ db, jobs, control, channelRuntime }: Withdraw
       transact(db, async (tx) => {
         for (const { transport, party, person } of await listAccounts(tx))
           for (const bot of person === id ? await addedChannels(tx) : [])
-            if (bot.transport === transport) await saveChannelState(tx, bot.name, { [`allowed:${party}`]: undefined });
+            if (bot.transport === transport) await saveChannelState(tx, bot.name, shutOutEntry(party));
       }),
 
     async withdrawAgents(person: Person, agents: Agent[]): Promise<void> {

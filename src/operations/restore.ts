@@ -18,7 +18,7 @@ import { extract } from "tar";
 import { z } from "zod";
 import { hasCode, isDiskFull, messageOf, TandemError } from "../core/errors.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { applyRevoked, readRevoked } from "../db/revoked.ts";
+import { applyRevoked, type Revocation, readRevoked } from "../db/revoked.ts";
 import { checkCopy } from "../db/sqlite/copy.ts";
 import { unsealKey } from "./key-file.ts";
 import {
@@ -48,7 +48,7 @@ interface RestoreOptions {
   /** Takes the place of the data folder's own database. */
   cluster?: {
     /** Undefined if the database is empty. */
-    revoked?: string[];
+    revoked?: Revocation[];
     /** Keeps the present data in the file `former`, and then replaces it in one transaction. */
     replace(unpacked: string, former: string): Promise<void>;
   };
@@ -72,7 +72,7 @@ export async function restoreBackup(
     if (await isDatabase(file)) await copyFile(file, join(staging.path, DATABASE));
     else manifest = await unpack(file, staging.path, onBytes);
     checkCopy(join(staging.path, DATABASE));
-    if (revoked?.length) applyRevoked(join(staging.path, DATABASE), revoked);
+    applyRevoked(join(staging.path, DATABASE), revoked ?? []);
     if (manifest) await mergeWritableHistory(dataDir, staging.path);
   } catch (error) {
     const [cause, fix] = isDiskFull(error)

@@ -226,7 +226,7 @@ export interface ChannelHost {
   name: string;
   log: Log;
   bus: Bus;
-  /** `policy`, and the prefixes `allowed:`, `request:`, `invite:`, `moved:`, `fault:`, `preview:` and `deliveries:` are taken. */
+  /** `policy`, and the prefixes `allowed:`, `revoked:`, `request:`, `invite:`, `moved:`, `fault:`, `preview:` and `deliveries:` are taken. */
   state: ChannelState;
   /** Aborts when a stopping daemon has waited long enough for the calls under way. */
   stopping: AbortSignal;
