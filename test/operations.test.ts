@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { create, entries, WriteEntry } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -66,6 +66,16 @@ describe("a backup", () => {
       expect(names).toContain("tandem.db");
       expect(names).not.toContain("secret.key");
     }
+  });
+
+  test("has no secret key where an agent could read it, even by way of a link", async () => {
+    const [site, link] = ["site", "link"].map((name) => join(tandem.home, name));
+    mkdirSync(site);
+    symlinkSync(site, link);
+    await tandem.define({ name: "coder", workspace: site });
+    const { stdout, stderr } = await tandem.cli(["backup", "--json", `${link}/new/`]);
+    expect(stderr).toMatch(/These agents can read .*: coder\. .*key is left out.*--passphrase/);
+    expect(await namesIn(readFileSync(JSON.parse(stdout).file))).not.toContain("secret.key");
   });
 
   slowTest("names a part of the data folder that is a link, and can still be restored", async () => {

@@ -50,13 +50,20 @@ export function addBackupCommands(program: Command, context: Context): void {
 
 async function backUp(config: Config, path: string | undefined, { key, passphrase, json }: BackupOptions) {
   const { createBackup } = await import("../../operations/backup.ts");
+  const { agentsThatCanRead } = await import("../../operations/backup-readers.ts");
   const file = fileFor(path ?? `${join(config.dataDir, BACKUPS)}/`);
   const sealedKey = passphrase ? await askAndSeal(config) : undefined;
-  const withSecretKey = key && !sealedKey && !config.secretKey;
   await using postgres = await connectCluster(config, "There is nothing to back up. Check TANDEM_DATABASE_URL.");
+  const readers = await agentsThatCanRead(file, { ...config, postgres });
+  const wantsKey = key && !sealedKey && !config.secretKey;
+  const withSecretKey = wantsKey && readers.length === 0;
   const { manifest, archive } = createBackup({ ...config, postgres, version: VERSION, withSecretKey, sealedKey });
   await saveDownload(archive, file);
   const { size } = statSync(file);
+  if (readers.length > 0)
+    remark(
+      `warning: These agents can read ${file}, with all its notes and messages: ${readers.join(", ")}. Move it out of their reach.${wantsKey ? " The secret key is left out. With --passphrase it would be included." : ""}`,
+    );
   for (const skipped of manifest.skipped)
     remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
   for (const node of postgres ? await (await import("../cluster-backups.ts")).nodesWithMoreFiles(postgres, config) : [])
@@ -168,7 +175,7 @@ export async function restore(config: Config, file: string, withKey: boolean): P
   if (formerState) print(`What was there is now in ${formerState}. Delete it when you no longer need it.`);
   if (!keptRevocations)
     print(
-      "No database here could tell what has been revoked since. Check `tandem token list`, `tandem client list` and the sign-ins in Config.",
+      "No database here could tell what has been revoked since. Check `tandem token list`, `tandem client list`, `tandem person list`, who may use each bot, and the password and sign-ins in Config.",
     );
 
   await using db = await openDatabase(config);
