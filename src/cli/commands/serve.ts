@@ -1,5 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
+import { closest, distance } from "fastest-levenshtein";
 import type { Agent } from "../../core/agent.ts";
 import { EVERYONE, FIRST_OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
@@ -18,8 +19,11 @@ export function addServeCommand(program: Command, context: Context): void {
   program.command("serve").description("run the daemon").action(action);
   program.action(() => {
     const [word] = program.args;
-    if (word) throw new UsageError(`There is no command "${word}". \`tandem --help\` lists them.`);
-    return action();
+    if (!word) return action();
+    const names = program.commands.map((command) => command.name());
+    const meant = closest(word, names);
+    const hint = distance(word, meant) <= 2 ? `Did you mean \`tandem ${meant}\`?` : "`tandem --help` lists them.";
+    throw new UsageError(`There is no command "${word}". ${hint}`);
   });
 }
 
