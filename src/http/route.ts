@@ -27,6 +27,8 @@ interface Description<Query, Body, Answer> {
   memberScope?: Scope | "public";
   /** The route has no `:channel`, and itself keeps a token that is limited to one channel within it. */
   checksChannel?: boolean;
+  /** For an address that people type into another service, where they would not see a 404. */
+  allowsClosingSlash?: boolean;
   query?: Query;
   /** A JSON body. An empty one reads as `{}`. */
   body?: Body;

@@ -22,8 +22,7 @@ export interface RouterDeps {
 export function createRouter({ routes, authenticate, checkMember, revocations, log }: RouterDeps): Hono {
   const router = new Hono();
   for (const route of routes) {
-    // Whoever types a hook's address into another service may end it with a slash, and would not see the 404.
-    const paths = route.path.endsWith("/hooks/:channel") ? [route.path, `${route.path}/`] : [route.path];
+    const paths = route.allowsClosingSlash ? [route.path, `${route.path}/`] : [route.path];
     router.on(route.method, paths, async (context) => {
       const { req } = context;
       const channel = req.param("channel");

@@ -79,6 +79,7 @@ export function channelRoutes(
     route("POST /hooks/:channel", {
       summary: "Deliver to a channel whose transport takes requests, and checks the sender. It is stored first",
       scope: "public",
+      allowsClosingSlash: true,
       answer: "*/*",
       handle: ({ params, request }) =>
         channelRuntime.receive(params.channel, request.headers, () => readBody(request, MAX_HOOK_BYTES)),
