@@ -35,17 +35,26 @@ export async function transactIn<Result>(db: Db, scope: Scope, work: (tx: Tx) =>
 }
 
 /** As `transactIn`, but waits out an outage or a full disk until `signal` aborts. A lost answer to a commit makes `work` run twice. */
-export async function transactWithRetry<Result>(
+export function transactWithRetry<Result>(
   db: Db,
   signal: AbortSignal,
   scope: Scope,
   work: (tx: Tx) => Promise<Result>,
 ): Promise<Result> {
+  const isPassing = (error: unknown) => hasCode(error, "database_unavailable") || isDiskFull(error);
+  return retryWhile(
+    (error) => isPassing(error) && !signal.aborted,
+    () => transactIn(db, scope, work),
+  );
+}
+
+/** Tries `work` again, after a short pause, for as long as its errors are `worthWaiting` out. */
+export async function retryWhile<Result>(worthWaiting: (error: unknown) => boolean, work: () => Promise<Result>) {
   while (true) {
     try {
-      return await transactIn(db, scope, work);
+      return await work();
     } catch (error) {
-      if (signal.aborted || !(hasCode(error, "database_unavailable") || isDiskFull(error))) throw error;
+      if (!worthWaiting(error)) throw error;
       await sleep(250);
     }
   }

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, messageOf } from "../core/errors.ts";
 import { removeAgentsFolder } from "../core/files.ts";
 import { createKeyedQueue } from "../core/keyed-queue.ts";
@@ -10,6 +9,7 @@ import type { Cluster } from "../core/ports/cluster.ts";
 import type { Remark, Workspace, WorkspaceRequest, Workspaces } from "../core/ports/workspace.ts";
 import { asCode, localTime } from "../core/text.ts";
 import type { Db } from "../db/database.ts";
+import { retryWhile } from "../db/scoped-writes.ts";
 import { queueNotice } from "../workspaces/notices.ts";
 import { LIMIT } from "./disk.ts";
 import { downloadFolder } from "./download-folder.ts";
@@ -111,15 +111,15 @@ export function createPrivateFolderSync({ db, log, cluster, folders }: FolderSyn
     /** Whether anything that the agent has started may still write, whatever the turns do. */
     let hasUsedTools = false;
 
-    async function syncNow(onlyIfBehind: boolean, giveUpAt = performance.now() + OUTAGE_MS): Promise<void> {
+    async function syncNow(onlyIfBehind: boolean): Promise<void> {
+      const giveUpAt = performance.now() + OUTAGE_MS;
       try {
-        await sync(id, { onlyIfBehind, tell: request.listener?.() });
+        await retryWhile(
+          (error) => hasCode(error, "database_unavailable") && !isEnding && performance.now() < giveUpAt,
+          () => sync(id, { onlyIfBehind, tell: request.listener?.() }),
+        );
         fault = undefined;
       } catch (err) {
-        if (hasCode(err, "database_unavailable") && !isEnding && performance.now() < giveUpAt) {
-          await sleep(250);
-          return syncNow(onlyIfBehind, giveUpAt);
-        }
         log.warn({ err, folder: id }, "a private folder is not in step with its copy");
         const text = `The agent's private files on the node ${cluster.self.name} could not be brought into step with the other nodes' (${asCode(messageOf(err))}). Tandem tries again at the next turn.`;
         fault ??= { text, key: `not-in-step:${Date.now()}` };
