@@ -21,11 +21,12 @@ export async function migrate(db: Db, migrations = MIGRATIONS): Promise<void> {
     const applied = await requireKnownSchema(tx, migrations);
     for (const [index, migration] of migrations.entries()) {
       if (index < applied) continue;
-      await migration(tx);
+      // The row comes first: on PostgreSQL it waits for any copy of the database that is being made, and holds off the next.
       await tx
         .insertInto("migrations")
         .values({ version: index + 1, applied_at: new Date().toISOString() })
         .execute();
+      await migration(tx);
     }
   });
 }

@@ -14,6 +14,7 @@ import { schemaOf } from "../../src/db/sqlite/copy.ts";
 import { openFile } from "../../src/db/sqlite/file.ts";
 import { readChunks } from "../../src/vault/embedded/files.ts";
 import { createPostgresDatabase } from "../support/database.ts";
+import { poll } from "../support/poll.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 // The recorded state of 0.1.0 is an SQLite file, and has no turn under way. These rows cover the rest.
@@ -114,4 +115,26 @@ test("a cluster's database is copied before it is migrated, and only then", asyn
   expect(readdirSync(folder.path, { recursive: true })).toEqual(["first", "first/schema-1.db"]);
   using copy = openFile(join(folder.path, "first/schema-1.db"));
   expect([schemaOf(copy), copy.prepare("select key from settings").pluck().all()]).toEqual([1, ["kept"]]);
+});
+
+test("a node that starts while another migrates waits for it, and copies nothing", async () => {
+  await using database = await createPostgresDatabase();
+  using folder = scratchFolder();
+  await using first = new Kysely({ dialect: postgresAt(database.url) });
+  await migrate(first, MIGRATIONS.slice(0, 1));
+  const waiting = () =>
+    database.sql("select 1 from pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()");
+
+  let second: Promise<unknown>;
+  await migrate(
+    first,
+    MIGRATIONS.with(1, async (tx) => {
+      await MIGRATIONS[1](tx);
+      second = openPostgres(database.url, { backups: folder.path }).then((db) => db.destroy());
+      await poll(waiting).toHaveLength(1);
+    }),
+  );
+
+  await second;
+  expect(readdirSync(folder.path)).toEqual([]);
 });
