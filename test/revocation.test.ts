@@ -184,7 +184,13 @@ test.each(["sqlite", "postgres"])("on %s, a restore lets nobody back in who was 
   using telegram = await startTelegram();
   await using own = await startTandem({ database });
   const { bot, route } = await addBot({ tandem: own, telegram }, { allow: [OWNER.id, FRIEND.id, 444] });
-  await addMember(own, "ada");
+  const ada = await addMember(own, "ada");
+  await ada.api("POST", "/api/jobs", {
+    id: "news",
+    channel: "assistant",
+    message: "hi",
+    schedule: { cron: "0 0 1 1 *" },
+  });
   await own.api("PUT", "/api/password", { password: "the old password" });
   const { url } = await own.api("POST", `${route}/invitations`, {});
   const file = `${own.home}/backup.tar.gz`;
@@ -201,6 +207,7 @@ test.each(["sqlite", "postgres"])("on %s, a restore lets nobody back in who was 
   expect([await signIn("the old password"), await signIn("the new password")]).toEqual([401, 200]);
   expect((await own.api("GET", `${route}/access`)).people.map(({ id }) => Number(id))).toEqual([OWNER.id, 444]);
   expect((await own.cli(["person", "list"])).stdout).toMatch(/ada +removed/);
+  expect((await own.api("GET", "/api/jobs")).jobs).toMatchObject([{ audience: ada.id, enabled: false }]);
   const stranger = bot.privately(STRANGER);
   stranger.write(`/start ${new URL(url).searchParams.get("start")}`);
   await arrival(stranger, /This bot is private/);

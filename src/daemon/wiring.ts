@@ -400,6 +400,7 @@ export async function wire(
       await operations.start();
       await jobs.resume();
       if (config.role === "worker") return lanes.start(turnWorker.worker);
+      await membership.removal.pauseJobsOfRemoved();
       await lanes.start(
         turnWorker.worker,
         createDeliveryWorker({ db, lanes, log, vaults, embedded: vault, claimOf }),

@@ -13,7 +13,7 @@ import { releaseBlobs } from "../db/blobs.ts";
 import { type Db, transact } from "../db/database.ts";
 import { recordRevoked } from "../db/revoked.ts";
 import { listAccounts } from "../people/accounts.ts";
-import { requirePerson, savePerson } from "../people/people.ts";
+import { listPeople, requirePerson, savePerson } from "../people/people.ts";
 import { hasWorkBefore } from "../queue/lanes.ts";
 import { sendLane } from "../queue/vault-lanes.ts";
 import type { Jobs } from "../schedules/jobs.ts";
@@ -48,6 +48,10 @@ export function createRemoval(deps: RemovalDeps) {
     (await threadIds(db, { audiences: only(audience) }).execute()).map(({ id }) => id);
   const jobsOf = async (id: string) =>
     (await jobs.list(EVERYONE)).filter(({ audience, person }) => id === audience || id === person);
+
+  async function pauseJobsOf(id: string): Promise<void> {
+    for (const job of await jobsOf(id)) if (job.enabled) await jobs.pause(job);
+  }
 
   async function waitUntilDone(what: string, isLeft: () => Promise<unknown>): Promise<void> {
     for (const end = Date.now() + WAIT_MS; await isLeft(); await sleep(100))
@@ -129,8 +133,13 @@ export function createRemoval(deps: RemovalDeps) {
       await tokens.revokeAllOf(id);
       for (const { name, party } of bots) await withdrawal.shutOut(name, party);
       await withdrawal.unlistEverywhere(id);
-      for (const job of await jobsOf(id)) if (job.enabled) await jobs.pause(job);
+      await pauseJobsOf(id);
       if (data === "delete") await deleteData(id);
+    },
+
+    /** A removed person still has running jobs after a restore from before the removal, or a crash in the middle of it. */
+    async pauseJobsOfRemoved(): Promise<void> {
+      for (const { id, removedAt } of await listPeople(db)) if (removedAt) await pauseJobsOf(id);
     },
 
     async export(nameOrId: string, { thisNodeOnly }: { thisNodeOnly: boolean }) {
