@@ -76,6 +76,7 @@ slowTest("a second daemon, a taken port and a bad variable each get one clear me
   expect(await serve({ TANDEM_SANDBOX: "off" })).toMatchObject(oneLine('"TANDEM_SANDBOX" must be one of'));
   expect(await tandem.cli(["agent", "add"])).toMatchObject(oneLine("See `tandem agent add --help`", 2));
   expect(await tandem.cli(["agnet"])).toMatchObject(oneLine('no command "agnet". Did you mean `tandem agent`', 2));
+  expect(await tandem.cli(["ls"])).toMatchObject(oneLine('no command "ls". `tandem --help` lists them', 2));
   expect((await tandem.cli(["doctor"])).stdout).toMatch(/✓ sandbox .*✓ claude .*✓ credential .*✓ database .*✓ port /s);
 });
 

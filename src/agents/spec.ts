@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { distance } from "fastest-levenshtein";
 import type { z } from "zod";
 import type { AgentSpec, Mount, Origin } from "../core/agent.ts";
 import { notARepository } from "../core/checkout.ts";
 import { TandemError } from "../core/errors.ts";
+import { isMisspellingOf } from "../core/misspelling.ts";
 import { parse } from "../core/parse.ts";
 import type { Cluster, Member } from "../core/ports/cluster.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
@@ -123,10 +123,7 @@ function otherNode(worker: string | undefined, { cluster }: SpecContext): Member
 
 /** A misspelt field is an error, as `netwrok: restricted` would leave the network open. */
 function unknownKey(key: string): string {
-  const isNear = (field: string) => distance(foldKey(key).slice(0, 64), foldKey(field)) <= (field.length > 6 ? 2 : 1);
-  // Swapping two letters counts as two edits, and is the commonest slip of all.
-  const letters = (word: string) => [...foldKey(word)].sort().join();
-  const meant = Object.keys(FIELDS).filter((field) => isNear(field) || letters(field) === letters(key));
+  const meant = Object.keys(FIELDS).filter((field) => isMisspellingOf(foldKey(key), foldKey(field)));
   if (meant.length > 0) throw invalid(key, `is not a field. Did you mean "${meant.join('" or "')}"? If not, rename it`);
   return `"${key}" is not a field that Tandem uses, so it has no effect.`;
 }

@@ -1,9 +1,9 @@
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
-import { closest, distance } from "fastest-levenshtein";
 import type { Agent } from "../../core/agent.ts";
 import { EVERYONE, FIRST_OWNER } from "../../core/audience.ts";
 import { messageOf, TandemError } from "../../core/errors.ts";
+import { isMisspellingOf } from "../../core/misspelling.ts";
 import type { Config } from "../../daemon/config.ts";
 import type { Daemon } from "../../daemon/daemon.ts";
 import { commandName, print, remark } from "../console.ts";
@@ -21,8 +21,8 @@ export function addServeCommand(program: Command, context: Context): void {
     const [word] = program.args;
     if (!word) return action();
     const names = program.commands.map((command) => command.name());
-    const meant = closest(word, names);
-    const hint = distance(word, meant) <= 2 ? `Did you mean \`tandem ${meant}\`?` : "`tandem --help` lists them.";
+    const meant = names.filter((name) => isMisspellingOf(word, name)).map((name) => `\`tandem ${name}\``);
+    const hint = meant.length > 0 ? `Did you mean ${meant.join(" or ")}?` : "`tandem --help` lists them.";
     throw new UsageError(`There is no command "${word}". ${hint}`);
   });
 }
