@@ -11,8 +11,8 @@ const REVOKED = "revoked:";
 /** A row of `settings`, or with a `channel`, of `channel_state`. */
 export type Revocation = { channel: string | null; key: string; value_json: string };
 
-/** The present password is on the record too, since it has revoked every earlier one. */
-const RECORD = `
+/** Selects all revocations. The present password counts as one, since it has revoked every earlier password. */
+const REVOCATIONS = `
   select null as channel, key, value_json from settings where key like '${REVOKED}%' or key = 'mark:password'
   union all select channel, key, value_json from channel_state where key like '${REVOKED}%'`;
 
@@ -36,20 +36,23 @@ export const admittedEntry = (party: string, entry: object) => ({
   [REVOKED + party]: undefined,
 });
 
-export const listRevoked = async (db: Db) => (await sql.raw<Revocation>(RECORD).execute(db)).rows;
+export const listRevoked = async (db: Db) => (await sql.raw<Revocation>(REVOCATIONS).execute(db)).rows;
 
 /** The revocations that a database file has on record. Nothing if it is lost or too damaged to tell. */
 export function readRevoked(file: string): Revocation[] | undefined {
   if (lossOf(file)) return undefined;
   try {
     using database = openFile(file, { readonly: true });
-    return database.prepare<[], Revocation>(RECORD).all();
+    return database.prepare<[], Revocation>(REVOCATIONS).all();
   } catch {
     return undefined;
   }
 }
 
-/** Puts revocations on a database file's record, and applies them. Its bots' pairing links go too: any may be used up. */
+/**
+ * Puts revocations on a database file's record, and applies them. It also deletes all pairing links, since there is no
+ * record of which have been used.
+ */
 export function applyRevoked(file: string, revocations: Revocation[]): void {
   using database = openFile(file);
   const toSettings = database.prepare("insert or replace into settings (key, value_json) values (:key, :value_json)");

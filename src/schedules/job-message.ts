@@ -9,9 +9,9 @@ import type { Db } from "../db/database.ts";
 export type JobRun = {
   /** A repeated key is the same run. */
   key: string;
-  /** Set if it is late. */
+  /** When it should have run. Set only if it is late. */
   dueAt?: string;
-  /** That of its `when`. */
+  /** What its `when` printed. */
   output?: string;
   /** Whether its `when` was cut short and has run again. */
   wasInterrupted?: boolean;

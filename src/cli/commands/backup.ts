@@ -62,7 +62,7 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
   const { size } = statSync(file);
   if (readers.length > 0)
     remark(
-      `warning: These agents can read ${file}, with all its notes and messages: ${readers.join(", ")}. Move it out of their reach.${wantsKey ? " The secret key is left out. With --passphrase it would be included." : ""}`,
+      `warning: These agents can read ${file}, with all its notes and messages: ${readers.join(", ")}. ${wantsKey ? "So the secret key is left out, unless you add --passphrase. " : ""}Move the file out of their reach, or to another machine.`,
     );
   for (const skipped of manifest.skipped)
     remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
@@ -78,9 +78,9 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
     print(
       manifest.hasSecretKey
         ? "It holds the secret key, so whoever has this file has your stored credentials."
-        : `It does not hold the secret key. To use the stored secrets after a restore, keep ${config.secretKey ? "TANDEM_SECRET_KEY" : "secret.key"} too.`,
+        : `It does not hold the secret key. To use the stored secrets after a restore, keep ${config.secretKey ? "TANDEM_SECRET_KEY" : join(config.dataDir, SECRET_KEY)} too.`,
     );
-  if (!config.hidden.some((folder) => isWithin(file, folder)))
+  if (readers.length === 0 && !config.hidden.some((folder) => isWithin(file, folder)))
     print("Keep it out of every folder that an agent can read.");
 }
 
