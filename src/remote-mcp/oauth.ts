@@ -1,4 +1,4 @@
-// The steps of OAuth tokenRequestOptions a remote server. This loads the MCP library, so it is imported on first use.
+// The steps of OAuth against a remote server. This loads the MCP library, so it is imported on first use.
 
 import { randomBytes } from "node:crypto";
 import * as mcp from "@modelcontextprotocol/client";
