@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { callTool, say } from "../src/demo/moves.ts";
+import { callTool, FAULTS, say } from "../src/demo/moves.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
 import { slowRows, slowTest } from "./support/slow-test.ts";
 
@@ -15,6 +15,9 @@ const delegate = (agent, text) => callTool("mcp__tandem__delegate", { agent, tex
 /** Every agent passes whatever it gets, callbacks included, to the next. */
 const forwardTo = (next) => (call) =>
   call.afterTool ? say("Got it, thanks") : delegate(next[channelOf(call)], "pass it on");
+
+/** One agent's calls get these moves in turn. */
+const scriptOf = (agent, moves) => (call) => (channelOf(call) === agent ? moves.shift()?.() : undefined);
 
 const fromAgents = (tandem) => tandem.sql("select hops from turns where author = 'agent'");
 
@@ -45,6 +48,36 @@ test("a delegate's answer comes back as a callback, and only listed agents can b
   await tandem.tool("a", "delegate", { agent: "b", text: "FAIL 404" });
   await tandem.idle();
   expect((await tandem.notes("meta[callback]=true"))[1].metadata.status).toBe("error");
+});
+
+test("a delegation that succeeds at its second try is not made again after a crash", async () => {
+  const tandem = await nextTandem({ agents: [{ name: "a", delegates: "b" }] });
+  const [hasDelegated, never] = [Promise.withResolvers(), Promise.withResolvers()];
+  const again = () => delegate("b", "the task");
+  tandem.model.direct = scriptOf("a", [
+    again,
+    () => tandem.define({ name: "b" }).then(again),
+    () => hasDelegated.resolve() ?? never.promise,
+    again,
+  ]);
+  const id = await tandem.send("a", "start");
+  await hasDelegated.promise;
+  await tandem.restart("SIGKILL");
+  await tandem.outcome(id);
+  await tandem.idle();
+  expect(await tandem.textsFrom("agent:a", "b")).toEqual(["the task"]);
+});
+
+test("a delegation that is knowingly made again after a hold is a second one", async () => {
+  const tandem = await nextTandem({ agents: RING });
+  const again = () => delegate("b", "the task");
+  tandem.model.direct = scriptOf("a", [again, FAULTS["no-credit"], again]);
+  const id = await tandem.send("a", "start");
+  await tandem.until(id, "held");
+  await tandem.api("POST", "/api/holds/retry");
+  await tandem.until(id, "answered");
+  await tandem.idle();
+  expect(await tandem.textsFrom("agent:a", "b")).toEqual(["the task", "the task"]);
 });
 
 test.each(

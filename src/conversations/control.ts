@@ -125,6 +125,7 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
         await updateTurn(tx, id)
           .set({
             commits: 0,
+            call_keys_json: null,
             lost_attempt: Number(inbound.commits + inbound.lost_attempt > 0),
             faults_json: "{}",
             new_session_reason: null,

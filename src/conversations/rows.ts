@@ -32,7 +32,6 @@ export type TurnContext = Pick<
   | "author"
   | "origin_id"
   | "hops"
-  | "commits"
   | "callback_json"
   | "from_app"
 >;

@@ -14,12 +14,11 @@ import { createMessageStore } from "../conversations/message-store.ts";
 import { createOutbox } from "../conversations/outbox.ts";
 import { createReplies } from "../conversations/replies.ts";
 import type { Responder, ResponderFor } from "../conversations/responder.ts";
-import type { TurnContext, TurnWork } from "../conversations/rows.ts";
+import type { TurnWork } from "../conversations/rows.ts";
 import { threadScope } from "../conversations/rows.ts";
 import { forgetRequest } from "../conversations/unread.ts";
-import type { Agent } from "../core/agent.ts";
 import type { GatewayServices } from "../core/ports/gateway.ts";
-import type { ReadFile, TurnRunner, TurnSummary } from "../core/ports/turn.ts";
+import type { TurnRunner, TurnSummary } from "../core/ports/turn.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Tx } from "../db/database.ts";
 import { createSessionImporter } from "../own-setup/import-session.ts";
@@ -33,6 +32,7 @@ import type { Speech } from "../speech/speech.ts";
 import { createVoiceWorker } from "../speech/voice-notes.ts";
 import { createTakeOvers } from "../terminals/take-over.ts";
 import { type Actions, createActions } from "../turns/actions.ts";
+import type { AttemptDeps } from "../turns/attempt.ts";
 import { createBackground } from "../turns/background.ts";
 import { createCommitter } from "../turns/commit.ts";
 import { createHolds } from "../turns/holds.ts";
@@ -129,8 +129,8 @@ export function wireMessaging(deps: MessagingDeps) {
   const preflight = createPreflight({ credentials, placement });
   const retries = createRetries({ lanes, messages, conclude, holds, preflight, placement });
   const committer = createCommitter({ lanes, messages, outbox, replies, conclude, holds, retries });
-  const toolServers = (agent: Agent, about: TurnContext, readFile: ReadFile) =>
-    serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile));
+  const toolServers: AttemptDeps["toolServers"] = (agent, about, readFile, callKeys) =>
+    serveTools(createActions({ db, messages, outbox, enqueuer, chains }, agent, about, readFile, callKeys));
   const steer = createSteering({ messages, conclude, preflight });
   const line = createTurnLine({ db, log, messages, outbox, placement });
   const warmUp = createWarmUp({

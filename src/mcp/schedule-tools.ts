@@ -29,9 +29,8 @@ export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (
     if (!mayWrite(agent.tools)) return [];
     const own = async () => (await jobs.list(only(audience))).filter((job) => job.madeBy === agent.definitionId);
 
-    async function schedule({ message, ...when }: { message: string; cron?: string; at?: string; tz?: string }) {
-      const key = actions.keyFor(message, when.cron, when.at, when.tz).slice(0, 10);
-      const id = jobIdFor(audience, `${agent.name.slice(0, 46)}-${key}`);
+    async function schedule(message: string, when: { cron?: string; at?: string; tz?: string }, key: string) {
+      const id = jobIdFor(audience, `${agent.name.slice(0, 46)}-${key.slice(0, 10)}`);
       checkJobLimits("An agent", await own(), { id, schedule: when });
       // Without this, each one-off could schedule the next for ever.
       const { originId, hops } = when.at ? await actions.extendChain() : { originId: undefined, hops: 0 };
@@ -66,7 +65,10 @@ export function createScheduleTools({ jobs, exclusively }: ScheduleToolsDeps): (
           tz: z.string().optional().describe("An IANA zone. Default: the machine's."),
         }),
         // Counting and saving are two steps, so calls take turns or many at once would pass the cap.
-        run: (input) => exclusively("schedule", () => schedule(input)),
+        run: ({ message, ...when }) =>
+          actions.withKey([message, when.cron, when.at, when.tz], (key) =>
+            exclusively("schedule", () => schedule(message, when, key)),
+          ),
       }),
       tool({
         name: "list-schedules",

@@ -5,16 +5,15 @@ import type { Meter } from "../budgets/meter.ts";
 import { withChoices } from "../conversations/choices.ts";
 import { withInstructions } from "../conversations/instructions.ts";
 import type { TurnContext } from "../conversations/rows.ts";
-import type { Agent } from "../core/agent.ts";
 import { ownAudience } from "../core/audience.ts";
 import { TandemError } from "../core/errors.ts";
-import type { GatewayServices } from "../core/ports/gateway.ts";
 import type { StartProgram, TerminalCheckpoint, TerminalProgram } from "../core/ports/terminal.ts";
-import type { ReadFile } from "../core/ports/turn.ts";
 import { loginCommand, wordReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import type { Credentials } from "../credentials/credentials.ts";
 import type { Db, Row } from "../db/database.ts";
+import type { AttemptDeps } from "../turns/attempt.ts";
+import { createCallKeys } from "../turns/call-keys.ts";
 import { sessionOf } from "../turns/checkpoints.ts";
 import type { Placement } from "../turns/placement.ts";
 import type { Terminal } from "./terminal.ts";
@@ -25,7 +24,7 @@ interface ProgramDeps {
   placement: Placement;
   meter: Meter;
   startProgram: StartProgram;
-  toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
+  toolServers: AttemptDeps["toolServers"];
 }
 
 /** A thread whose lane a terminal has. */
@@ -59,7 +58,9 @@ export function createProgramRunner({ db, credentials, placement, meter, startPr
       gateway: {
         admit: (call, signal) => meter.admit(about, agent, call, signal),
         // These tools act in a conversation, and a shell has none.
-        toolServers: thread ? toolServers(agent, about, (path, maxBytes) => program.readFile(path, maxBytes)) : {},
+        toolServers: thread
+          ? toolServers(agent, about, (path, maxBytes) => program.readFile(path, maxBytes), createCallKeys(about.id))
+          : {},
         remoteServers: await credentials.remoteServersOf(db, agent),
         hostSecrets: await credentials.hostSecretsOf(db, agent, terminal.threadId),
         // The client that was refused says so in the terminal itself.
@@ -99,7 +100,7 @@ function contextOf({ id: terminalId, agent, audience, audiences }: Terminal, thr
   const { id: thread_id = "", channel = agent.name, subject = null } = thread ?? {};
   const onlyReads = agent.channels.some(({ name, access }) => name === channel && access === "read");
   const answer_channel = onlyReads ? agent.name : channel;
-  const chain = { origin_id: id, hops: 0, commits: 0, callback_json: null, author: "person", sender: "owner" } as const;
+  const chain = { origin_id: id, hops: 0, callback_json: null, author: "person", sender: "owner" } as const;
   return {
     ...chain,
     from_app: 0,

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import mime from "mime";
 import { requireAgent } from "../agents/roster.ts";
@@ -18,6 +17,7 @@ import type { ReadFile } from "../core/ports/turn.ts";
 import type { Db } from "../db/database.ts";
 import { transactIn } from "../db/scoped-writes.ts";
 import { findPerson, mayUse } from "../people/people.ts";
+import type { CallKeys } from "./call-keys.ts";
 
 const MAX_SENT_FILE_BYTES = 50 * 1024 * 1024;
 const MAX_POSTS_PER_ATTEMPT = 50;
@@ -30,29 +30,27 @@ interface ActionsDeps {
   chains: Chains;
 }
 
+interface Task {
+  to: string;
+  text: string;
+  subject?: string;
+  correlationId?: string;
+}
+
 export type Actions = ReturnType<typeof createActions>;
 
 /** What an agent can do in conversations in the course of a turn, within its own reach. */
-export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContext, readFile: ReadFile) {
+export function createActions(
+  deps: ActionsDeps,
+  agent: Agent,
+  about: TurnContext,
+  readFile: ReadFile,
+  { withKey }: CallKeys,
+) {
   const { db, messages, outbox, enqueuer, chains } = deps;
   const chat = () => ({ channel: about.channel, threadId: about.thread_id, answerChannel: about.answer_channel });
   const scope = threadScope(about.thread_id);
   let posts = 0;
-
-  const callsByDigest = new Map<string, number>();
-
-  /**
-   * Names a call by what it says and how often it has been made since the last commit. An attempt that was rolled back
-   * gives its calls the same keys again, so they take effect once, while a call that is made twice takes effect twice.
-   */
-  function keyFor(...parts: (string | Uint8Array | undefined)[]): string {
-    const hash = createHash("sha256").update(`${about.id}:${about.commits}:`);
-    for (const part of parts) hash.update(`${part?.length}:`).update(part ?? "");
-    const digest = hash.copy().digest("hex");
-    const count = (callsByDigest.get(digest) ?? 0) + 1;
-    callsByDigest.set(digest, count);
-    return hash.update(String(count)).digest("hex");
-  }
 
   async function checkAccess(channel: string, needed: "read" | "write"): Promise<void> {
     const access = await channelAccess(db, agent, channel);
@@ -72,14 +70,54 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
         `One turn may send ${MAX_POSTS_PER_ATTEMPT} messages. Put the rest in your answer.`,
       );
     }
-    const key = postKey(about.id) + keyFor(channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes]));
-    await transactIn(db, scope, (tx) => outbox.post(tx, about, { key, text, files, channel, sender: AGENT }));
+    await withKey([channel, text, ...files.flatMap(({ name, bytes }) => [name, bytes])], (key) => {
+      const message = { key: postKey(about.id) + key, text, files, channel, sender: AGENT };
+      return transactIn(db, scope, (tx) => outbox.post(tx, about, message));
+    });
+  }
+
+  async function handOn({ to, text, subject, correlationId }: Task, sourceId: string): Promise<string> {
+    const correlation = correlationId ?? sourceId.slice(0, 12);
+    const incoming: Incoming = {
+      channel: to,
+      audience: about.audience,
+      person: about.person,
+      text,
+      subject,
+      source: "delegation",
+      sourceId,
+      author: "agent",
+      sender: `agent:${agent.name}`,
+      callback: { ...chat(), correlationId: correlation, next: callbackOf(about) },
+    };
+    // The refusal is returned, not thrown, so that the notice about it commits.
+    const refused = await transactIn(db, scope, async (tx) => {
+      const [delegate, asker] = [await requireAgent(tx, to), await findPerson(tx, about.person)];
+      if (!mayUse(asker, delegate))
+        throw new TandemError(
+          "forbidden",
+          `${to} is not shared with ${asker?.name}, for whom you work. The owner can share it.`,
+        );
+      if (await findAccepted(tx, incoming)) return undefined;
+      const step = await chains.extend(tx, about);
+      if ("refused" in step) return step.refused;
+      const extra = {
+        reply_to: about.channel,
+        correlation_id: correlation,
+        delegation_depth: String(step.cause.hops),
+      };
+      const task = await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra });
+      if (task) await messages.record(tx, about, { kind: "handed_on", to, id: task.id });
+      return undefined;
+    });
+    if (refused) throw new TandemError("limit_reached", refused);
+    return correlation;
   }
 
   return {
     agent,
     audience: about.audience,
-    keyFor,
+    withKey,
     /** The chat that the agent is working in. */
     get here() {
       return { ...chat(), messageId: about.id, person: about.person };
@@ -112,59 +150,14 @@ export function createActions(deps: ActionsDeps, agent: Agent, about: TurnContex
     },
 
     /** Asks another agent. Its answer comes back to this thread as a callback with the returned correlation id. */
-    async delegate({
-      to,
-      text,
-      subject,
-      correlationId,
-    }: {
-      to: string;
-      text: string;
-      subject?: string;
-      correlationId?: string;
-    }) {
-      if (!agent.delegates.includes(to)) {
+    async delegate(task: Task): Promise<string> {
+      if (!agent.delegates.includes(task.to)) {
         throw new TandemError(
           "forbidden",
           `${agent.name} may delegate only to: ${agent.delegates.join(", ") || "nobody"}.`,
         );
       }
-      const sourceId = keyFor(to, text, subject, correlationId);
-      const correlation = correlationId ?? sourceId.slice(0, 12);
-      const incoming: Incoming = {
-        channel: to,
-        audience: about.audience,
-        person: about.person,
-        text,
-        subject,
-        source: "delegation",
-        sourceId,
-        author: "agent",
-        sender: `agent:${agent.name}`,
-        callback: { ...chat(), correlationId: correlation, next: callbackOf(about) },
-      };
-      // The refusal is returned, not thrown, so that the notice about it commits.
-      const refused = await transactIn(db, scope, async (tx) => {
-        const [delegate, asker] = [await requireAgent(tx, to), await findPerson(tx, about.person)];
-        if (!mayUse(asker, delegate))
-          throw new TandemError(
-            "forbidden",
-            `${to} is not shared with ${asker?.name}, for whom you work. The owner can share it.`,
-          );
-        if (await findAccepted(tx, incoming)) return undefined;
-        const step = await chains.extend(tx, about);
-        if ("refused" in step) return step.refused;
-        const extra = {
-          reply_to: about.channel,
-          correlation_id: correlation,
-          delegation_depth: String(step.cause.hops),
-        };
-        const task = await enqueuer.enqueue(tx, { ...incoming, cause: step.cause, extra });
-        if (task) await messages.record(tx, about, { kind: "handed_on", to, id: task.id });
-        return undefined;
-      });
-      if (refused) throw new TandemError("limit_reached", refused);
-      return correlation;
+      return withKey([task.to, task.text, task.subject, task.correlationId], (key) => handOn(task, key));
     },
   };
 }

@@ -36,6 +36,7 @@ import type { Db, Row, Tx } from "../db/database.ts";
 import { transactIn, transactWithRetry } from "../db/scoped-writes.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
+import { type CallKeys, createCallKeys } from "./call-keys.ts";
 import { createLiveAnswer, type LiveAnswer } from "./live-answer.ts";
 import { ONLY_PLANNING, suitsPlanning } from "./planning.ts";
 import type { Ready } from "./preflight.ts";
@@ -55,6 +56,8 @@ export interface Attempt extends Ready {
   hostSecrets: TurnRequest["gateway"]["hostSecrets"];
   /** The other messages of the chat that Claude has been told of. */
   told: Row<"messages">[];
+  /** By the id of each message that Claude has been given. */
+  callKeys: Map<string, CallKeys>;
   /** Whether the message has been held or retried, so that those behind it may still be held. */
   hasWaited: boolean;
   /** Set once the attempt looks for further messages, which it may then mark as running. */
@@ -77,7 +80,7 @@ export interface AttemptDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   showAsQueued(tx: Tx, threadId: string): Promise<void>;
   commitSoFar(tx: Tx, attempt: Attempt, progressId: string, progress: TurnProgress): Promise<string[]>;
   /** The gateway's own tools, acting for this agent on this message. */
-  toolServers(agent: Agent, about: TurnContext, readFile: ReadFile): GatewayServices["toolServers"];
+  toolServers(agent: Agent, about: TurnContext, readFile: ReadFile, callKeys: CallKeys): GatewayServices["toolServers"];
 }
 
 /** Has Claude make an attempt: announces what it does, and passes on stops and further messages while it runs. */
@@ -93,13 +96,19 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
   /** The message that Claude is answering. Its tool calls, requests and costs go to that one. */
   let current = inbound;
   const readFile: ReadFile = (path, maxBytes) => runner.readFile(inbound.thread_id, path, maxBytes);
-  const ownTools = deps.toolServers(agent, inbound, readFile);
+  const ownTools = toolsFor(inbound);
   const toolsByMessage = new Map([[inbound.id, ownTools]]);
   const given = [inbound];
   /** The messages for which Claude has called a tool. */
   const withTools = new Set<string>();
   /** Listens where the answer goes, which changes with a rename. */
   let chat: { channel: string; subscriptions: DisposableStack } | undefined;
+
+  function toolsFor(message: Inbound): GatewayServices["toolServers"] {
+    const callKeys = createCallKeys(message.id, JSON.parse(message.call_keys_json ?? "[]"));
+    attempt.callKeys.set(message.id, callKeys);
+    return deps.toolServers(agent, message, readFile, callKeys);
+  }
 
   /** For writes that Claude does not wait on. */
   const writeLater = (write: (tx: Tx) => Promise<void>) =>
@@ -177,7 +186,7 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
     add(message, input) {
       isFree = false;
       given.push(message);
-      toolsByMessage.set(message.id, deps.toolServers(agent, message, readFile));
+      toolsByMessage.set(message.id, toolsFor(message));
       show(message);
       turn.add(message.id, input);
     },

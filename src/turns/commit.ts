@@ -52,8 +52,9 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
   }
 
   /** The stored session now has this message, so a further attempt only nudges Claude to go on. */
-  async function countCommit(tx: Tx, inbound: Inbound): Promise<Inbound> {
-    const progress = { commits: inbound.commits + 1, lost_attempt: 0, new_session_reason: null };
+  async function countCommit(tx: Tx, { callKeys }: Attempt, inbound: Inbound): Promise<Inbound> {
+    const call_keys_json = JSON.stringify(callKeys.get(inbound.id)?.succeeded() ?? []);
+    const progress = { commits: inbound.commits + 1, call_keys_json, lost_attempt: 0, new_session_reason: null };
     await updateTurn(tx, inbound.id).set(progress).execute();
     return { ...inbound, ...progress };
   }
@@ -80,10 +81,11 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     return { event: "answer", reason: { code: "nothing-to-say" } };
   }
 
-  async function commitOne(tx: Tx, { inbound: own, agent }: Attempt, answer: Answer): Promise<void> {
+  async function commitOne(tx: Tx, attempt: Attempt, answer: Answer): Promise<void> {
+    const { inbound: own, agent } = attempt;
     const inbound = await loadInbound(tx, answer.messageId);
     if (!isOpen(inbound)) return commitUnwanted(tx, inbound, answer);
-    if (!answer.isComplete) return void (await addToSaid(tx, await countCommit(tx, inbound), answer.parts));
+    if (!answer.isComplete) return void (await addToSaid(tx, await countCommit(tx, attempt, inbound), answer.parts));
     const ending = await endingOf(tx, inbound, answer, agent.name);
     await conclude(tx, inbound, ending, { keepsWork: inbound.id === own.id });
   }

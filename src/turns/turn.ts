@@ -145,7 +145,8 @@ export function createTurnResponder(deps: TurnDeps): Responder {
     const remoteServers = await credentials.remoteServersOf(tx, agent);
     const hostSecrets = await credentials.hostSecretsOf(tx, agent, thread.id);
     const hasWaited = found.state !== "queued" || found.reason_json !== null;
-    return { ...ready, work, inbound, request, told, hasWaited, remoteServers, hostSecrets, startedAt: new Date() };
+    const begun = { startedAt: new Date(), callKeys: new Map() };
+    return { ...ready, ...begun, work, inbound, request, told, hasWaited, remoteServers, hostSecrets };
   }
 
   return {

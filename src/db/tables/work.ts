@@ -122,6 +122,8 @@ interface Turns {
   commits: Generated<number>;
   /** What Claude said in that work, until it is posted. */
   said_json: string | null;
+  /** The idempotency keys of the calls that have succeeded in that work. */
+  call_keys_json: string | null;
   /** Names the latest progress that was committed while Claude waited for subagents. Null again once they have all finished in an attempt that failed. */
   progress_id: string | null;
   /** 1 after an attempt that may have had effects was rolled back. */

@@ -4,6 +4,7 @@ import { addAlerts } from "./alerts.ts";
 import { addApprovalRules } from "./approval-rules.ts";
 import { storeFilesOnce } from "./blobs.ts";
 import { addCacheStamp } from "./cache-stamp.ts";
+import { addCallKeys } from "./call-keys.ts";
 import { addScratchMarks, dropTakenAlbumParts } from "./channel-kit.ts";
 import { addClaimHolders } from "./claim-holders.ts";
 import { addDailySpend } from "./daily-spend.ts";
@@ -63,5 +64,6 @@ export async function upgradeFromFirstRelease(db: Db): Promise<void> {
   await addThreadMarks(db);
   await putTextsLast(db);
   await indexJobRuns(db);
+  await addCallKeys(db);
   await addCacheStamp(db);
 }
