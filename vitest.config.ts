@@ -59,13 +59,12 @@ const SLOW = [
 ];
 
 const KILLS = "test/faults/kills.test.ts";
-/** Its runs fill the processors by themselves. */
-const AFTER_KILLS = { sequence: { groupOrder: 1 } };
 
 const SOAKS = [
-  { name: "kills", include: [KILLS], maxConcurrency: 7 },
-  { name: "all", include: EVERY_TEST, exclude: [KILLS], ...AFTER_KILLS },
-  { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE, ...AFTER_KILLS },
+  { name: "all", include: EVERY_TEST, exclude: [KILLS] },
+  { name: "postgres", env: { TEST_DATABASE: "postgres" }, include: EVERY_TEST, exclude: ONLY_ONCE },
+  // Its runs fill the processors by themselves, and tell nothing until they end.
+  { name: "kills", include: [KILLS], maxConcurrency: 7, sequence: { groupOrder: 1 } },
 ];
 
 export default defineConfig({
