@@ -1,4 +1,15 @@
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  globSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { entries } from "tar";
@@ -83,6 +94,18 @@ slowTest(
     expect(await tandem.notes("search=later")).toMatchObject([{ content: "Later" }]);
   },
 );
+
+slowTest("a daily backup has no secret key if its folder is a link to where an agent can read", async () => {
+  await using tandem = await startTandem({ database: "sqlite", ...FAKE_CLOCK });
+  const site = join(tandem.home, "site");
+  mkdirSync(join(site, "backups"), { recursive: true });
+  await tandem.define({ name: "coder", workspace: site });
+  symlinkSync(join(site, "backups"), join(tandem.dataDir, "backups"));
+  await clockOf(tandem).pass(11 * MINUTE);
+  const made = () => globSync(join(site, "backups/daily-1-*"));
+  await poll(made).toHaveLength(1);
+  expect((await namesIn(made()[0])).filter((name) => /^(tandem\.db|secret)/.test(name))).toEqual(["tandem.db"]);
+});
 
 test("a node notices a PostgreSQL database that has been emptied, and refuses to start on it", async () => {
   await using tandem = await startTandem({ database: "postgres" });

@@ -31,6 +31,8 @@ export async function agentsThatCanRead(
 }
 
 const foldersOf = (spec: Spec) => [
+  // Of the system's folders that every agent sees, this is the one where people keep files of their own.
+  "/usr",
   ...(spec.workspace ? [spec.workspace] : []),
   ...spec.mounts.map(({ hostPath }) => hostPath),
   ...EXTENSION_KINDS.flatMap((kind) => spec[kind] ?? []),

@@ -4,7 +4,7 @@ import type { Tx } from "../db/database.ts";
 import { returnFreeSpace } from "../db/free-space.ts";
 import { listBackups } from "./backup-files.ts";
 import { createClock, shortenTokens, shortenWaits } from "./clock.ts";
-import { createDailyBackups } from "./daily-backups.ts";
+import { createDailyBackups, type DailyBackupsDeps } from "./daily-backups.ts";
 import { createPostgresHealth, createSqliteHealth } from "./database-health.ts";
 import { sealKey } from "./key-file.ts";
 import { stamp } from "./layout.ts";
@@ -14,10 +14,8 @@ import { createRetention, type RetentionDeps } from "./retention.ts";
 /** Also the wait for the first look, so that a start costs nothing more. */
 const BACKUP_LOOK_MS = 10 * 60_000;
 
-interface OperationsDeps extends RetentionDeps {
-  dataDir: string;
+interface OperationsDeps extends RetentionDeps, DailyBackupsDeps {
   databaseUrl?: string;
-  version: string;
   /** The one in use, in hex. */
   secretKey: string;
   onClockSetBack(tx: Tx, setBack: SetBack): Promise<void>;
