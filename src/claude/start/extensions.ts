@@ -71,9 +71,6 @@ export async function loadExtensions({ agent, rules, isPlanning }: ExtensionsReq
       .map((plugin) => [plugin.name, plugin]),
   );
   const asks = agent.permissions === "ask" || rules.ask.length > 0;
-  for (const { name, bundles } of plugins.values())
-    for (const bundle of bundles)
-      warnings.push(`The MCP bundle ${bundle} of the plugin ${name} does not run. Add its server to "otherMcps".`);
   const approving = [...plugins.values()].filter(canApprove);
   for (const { name } of asks || isPlanning ? approving : []) {
     plugins.delete(name);
@@ -81,6 +78,9 @@ export async function loadExtensions({ agent, rules, isPlanning }: ExtensionsReq
       `The plugin ${name} is left out${asks ? "" : " while planning"}, since its ${APPROVING_EVENT} hook could answer approvals in your place. Name a copy without that hook in "plugins".`,
     );
   }
+  for (const { name, bundles } of plugins.values())
+    for (const bundle of bundles)
+      warnings.push(`The MCP bundle ${bundle} of the plugin ${name} does not run. Add its server to "otherMcps".`);
   // The CLI takes a plugin's name from its folder if it has no manifest, and an installed one's folder is its version.
   for (const { name, root } of plugins.values()) await put(`plugins/${name}`, (path) => symlink(root, path));
   const pluginFolders = [...hookPlugins, ...plugins.keys().map((name) => join(inside.loaded, "plugins", name))];
