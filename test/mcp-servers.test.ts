@@ -124,6 +124,8 @@ describe("in a turn", () => {
     using server = await startServer(() => {});
     const agent = await addAgent(server.url);
     expect(warningsOf(await agent.outcome("one"))).toEqual([expect.stringContaining("does not answer")]);
+    // The CLI tries again by itself, which holds up no turn. Once that try has begun, any further request is Tandem's doing.
+    await poll(() => server.seen.filter(({ body }) => body.includes('"initialize"'))).toHaveLength(2);
     const tries = server.seen.length;
     expect(warningsOf(await agent.outcome("two"))).toEqual([expect.stringContaining("does not answer")]);
     expect(server.seen).toHaveLength(tries);
