@@ -18,7 +18,7 @@ import { clockOf, DAY, FAKE_CLOCK, MINUTE } from "./support/clock.ts";
 import { poll } from "./support/poll.ts";
 import { slowTest } from "./support/slow-test.ts";
 import { startTandem } from "./support/tandem.ts";
-import { addBot, shows } from "./support/telegram/rig.ts";
+import { addBot } from "./support/telegram/rig.ts";
 import { startTelegram } from "./support/telegram/server.ts";
 
 const namesIn = (file) => Array.fromAsync(entries(readFileSync(file)), ({ path }) => path);
@@ -176,6 +176,8 @@ slowTest(
     expect(await tandem.cli(["restore", file], "a long passphrase\n")).toMatchObject({ code: 0, stderr: "" });
     expect(readFileSync(keyFile, "utf8")).toBe(key);
     await tandem.start();
-    await shows(owner, "echo: sent meanwhile");
+    // The chat is also alerted to the two holds above, if they went unread for long enough.
+    const isAlert = (text) => /^Messages to \S+ are held\./.test(text);
+    await poll(() => owner.texts().filter((text) => !isAlert(text))).toEqual(["echo: sent meanwhile"]);
   },
 );
