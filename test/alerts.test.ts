@@ -95,7 +95,8 @@ slowTest(
 );
 
 slowTest("a question that was seen and left open is pushed two minutes later", async () => {
-  await using setup = await start(FAKE_CLOCK);
+  // A cluster's work is woken by PostgreSQL's clock, which a test cannot move.
+  await using setup = await start({ ...FAKE_CLOCK, database: "sqlite" });
   const { tandem, app, write, subscribe } = setup;
   const phone = await subscribe();
   await write("careful", ASK);
