@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { writeFiles } from "../support/original.ts";
+import { writeFiles } from "../support/scratch.ts";
 import { ratio, timed } from "./figures.ts";
 import { startLean } from "./rig.ts";
 
