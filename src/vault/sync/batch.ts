@@ -6,6 +6,7 @@ import type { Scope } from "../../db/scope.ts";
 import type { Work } from "../../queue/lanes.ts";
 import { type Delivery, sendLane } from "../../queue/vault-lanes.ts";
 import { nextTick } from "../embedded/feed.ts";
+import { isInVault } from "../embedded/filters.ts";
 import { insertNotes, reviseNote } from "../embedded/notes.ts";
 import { decodeStored, type StoredNote } from "../embedded/rows.ts";
 import { noteDraft } from "../input.ts";
@@ -89,7 +90,7 @@ async function plainWrites(tx: Tx, deliveries: Delivery[], claimOf: ClaimOf): Pr
     .leftJoin("note_contents", (join) => join.onRef("note_seq", "=", "seq").on("content_bytes", "<=", MAX_NOTE_BYTES))
     .selectAll("notes")
     .select(["content", "source"])
-    .where("vault", "=", EMBEDDED)
+    .where(isInVault(EMBEDDED))
     .where((note) => note.or([note("id", "in", refs), note("path", "in", refs)]))
     .execute();
   return new Map(
