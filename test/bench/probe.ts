@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { getHeapStatistics } from "node:v8";
 import { aroundStatements } from "../support/statements.ts";
 
@@ -22,8 +23,12 @@ aroundStatements(({ database, source }, execute) => {
   return result;
 });
 
-process.on("SIGUSR2", () => {
-  globalThis.gc();
+process.on("SIGUSR2", async () => {
+  // Finalizers, such as those of requests and abort signals, run after a collection and free more for the next.
+  for (let round = 0; round < 3; round++) {
+    globalThis.gc();
+    await sleep(20);
+  }
   const { used_heap_size, external_memory } = getHeapStatistics();
   console.log(`probe ${JSON.stringify({ statements, syncs, liveBytes: used_heap_size + external_memory })}`);
 });

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { descendantsOf } from "../support/processes.ts";
 
 // What processes use, as Linux's /proc tells it.
@@ -26,10 +26,16 @@ export function proportionalBytes(pid, field = "Pss") {
 
 export const descriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 
-/** Milliseconds on a processor so far, in all its threads. */
+/** Milliseconds on a processor so far, in all its threads. Zero for a process that has just ended. */
 export function processorMs(pid) {
   const ofThread = (id) => Number(readFileSync(`/proc/${pid}/task/${id}/schedstat`, "utf8").split(" ")[0]) / 1e6;
-  return readdirSync(`/proc/${pid}/task`).reduce((sum, id) => sum + ofThread(id), 0);
+  try {
+    return readdirSync(`/proc/${pid}/task`).reduce((sum, id) => sum + ofThread(id), 0);
+  } catch (error) {
+    if (!["ENOENT", "ESRCH"].includes(error.code)) throw error;
+    // It may be only one of its threads that has ended.
+    return existsSync(`/proc/${pid}`) ? processorMs(pid) : 0;
+  }
 }
 
 /** The highest that each figure of `read` comes while `work` runs. */
