@@ -1,5 +1,4 @@
 import { PgBoss } from "pg-boss";
-import { hasCode, messageOf } from "../core/errors.ts";
 import type { Log } from "../core/log.ts";
 import type { Db } from "../db/database.ts";
 import { Client } from "../db/postgres/client.ts";
@@ -24,10 +23,10 @@ export function createBoss({ url, nodeId, log }: { url: string; nodeId: string; 
     openTelemetry: { enabled: false },
   });
   // An error carries its connection's settings, so only its message is logged. The bus reports an outage once.
-  boss.on(
-    "error",
-    (error) => hasCode(error, "ECONNREFUSED") || log.warn({ cause: messageOf(error) }, "pg-boss failed"),
-  );
+  boss.on("error", (error: { message: string; code?: string }) => {
+    // A worker's error is a plain object.
+    if (error.code !== "ECONNREFUSED") log.warn({ cause: error.message }, "pg-boss failed");
+  });
   boss.on("warning", ({ message }) => log.warn({ cause: message }, "pg-boss warns"));
   return boss;
 }
