@@ -24,11 +24,12 @@ aroundStatements(({ database, source }, execute) => {
 });
 
 process.on("SIGUSR2", async () => {
+  const counts = { statements, syncs };
   // Finalizers, such as those of requests and abort signals, run after a collection and free more for the next.
   for (let round = 0; round < 3; round++) {
     globalThis.gc();
     await sleep(20);
   }
   const { used_heap_size, external_memory } = getHeapStatistics();
-  console.log(`probe ${JSON.stringify({ statements, syncs, liveBytes: used_heap_size + external_memory })}`);
+  console.log(`probe ${JSON.stringify({ ...counts, liveBytes: used_heap_size + external_memory })}`);
 });
