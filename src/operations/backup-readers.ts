@@ -21,7 +21,8 @@ export async function agentsThatCanRead(
   file: string,
   { dataDir, hidden, postgres }: { dataDir: string; hidden: string[]; postgres?: Db },
 ): Promise<string[]> {
-  const isIn = (folder: string) => isWithin(realPathOf(file), realPathOf(folder));
+  const realFile = realPathOf(file);
+  const isIn = (folder: string) => isWithin(realFile, realPathOf(folder));
   if (hidden.some(isIn)) return [];
   const rows = postgres ? (await sql.raw<Stored>(SERVING).execute(postgres)).rows : readFrom(join(dataDir, DATABASE));
   return rows
