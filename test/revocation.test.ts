@@ -183,7 +183,7 @@ slowTest("what was revoked after a backup stays revoked when it is restored, and
 test.each(["sqlite", "postgres"])("on %s, a restore lets nobody back in who was shut out since", async (database) => {
   using telegram = await startTelegram();
   await using own = await startTandem({ database });
-  const { bot, route } = await addBot({ tandem: own, telegram }, { allow: [OWNER.id, FRIEND.id, 444] });
+  const { bot, route } = await addBot({ tandem: own, telegram }, { allow: [OWNER.id, FRIEND.id, 444, -5, -6] });
   const ada = await addMember(own, "ada");
   await ada.api("POST", "/api/jobs", {
     id: "news",
@@ -196,7 +196,10 @@ test.each(["sqlite", "postgres"])("on %s, a restore lets nobody back in who was 
   const file = `${own.home}/backup.tar.gz`;
   await own.cli(["backup", file]);
   await own.api("PUT", "/api/password", { password: "the new password" });
-  for (const id of [FRIEND.id, 444]) await own.api("DELETE", `${route}/access/${id}`);
+  const groups = async () => (await own.api("GET", `${route}/access`)).groups.map(({ id }) => Number(id));
+  for (const id of [-5, -6]) bot.group(id, OWNER, "group").write({ migrate_to_chat_id: id - 1000 });
+  await poll(groups).toEqual([-1005, -1006]);
+  for (const id of [FRIEND.id, 444, -1005]) await own.api("DELETE", `${route}/access/${id}`);
   await own.api("PUT", `${route}/access/444`, {});
   await own.api("DELETE", "/api/people/ada?data=delete");
   await own.stop();
@@ -206,6 +209,7 @@ test.each(["sqlite", "postgres"])("on %s, a restore lets nobody back in who was 
   const signIn = async (password) => (await own.request("POST", "/api/session", { password }, "")).status;
   expect([await signIn("the old password"), await signIn("the new password")]).toEqual([401, 200]);
   expect((await own.api("GET", `${route}/access`)).people.map(({ id }) => Number(id))).toEqual([OWNER.id, 444]);
+  expect(await groups()).toEqual([-6]);
   expect((await own.cli(["person", "list"])).stdout).toMatch(/ada +removed/);
   expect((await own.api("GET", "/api/jobs")).jobs).toMatchObject([{ audience: ada.id, enabled: false }]);
   const stranger = bot.privately(STRANGER);

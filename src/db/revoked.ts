@@ -11,10 +11,15 @@ const REVOKED = "revoked:";
 /** A row of `settings`, or with a `channel`, of `channel_state`. */
 export type Revocation = { channel: string | null; key: string; value_json: string };
 
-/** Selects all revocations. The present password counts as one, since it has revoked every earlier password. */
+/**
+ * Selects all revocations. The present password counts as one, since it has revoked every earlier password. A group
+ * whose id has changed is revoked under its former id too, which is the one that an older backup has.
+ */
 const REVOCATIONS = `
   select null as channel, key, value_json from settings where key like '${REVOKED}%' or key = 'mark:password'
-  union all select channel, key, value_json from channel_state where key like '${REVOKED}%'`;
+  union all select channel, key, value_json from channel_state where key like '${REVOKED}%'
+  union all select channel, replace(key, 'moved:', '${REVOKED}'), 'true' from channel_state where key like 'moved:%'
+    and (channel, '${REVOKED}' || trim(value_json, '"')) in (select channel, key from channel_state)`;
 
 const isRevoked = (column: string) => `'${REVOKED}' || ${column} in (select key from settings)`;
 
