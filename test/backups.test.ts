@@ -10,7 +10,7 @@ import {
   truncateSync,
   writeFileSync,
 } from "node:fs";
-import { open } from "node:fs/promises";
+import { mkdtempDisposable, open } from "node:fs/promises";
 import { join } from "node:path";
 import { entries } from "tar";
 import { expect, test } from "vitest";
@@ -95,16 +95,28 @@ slowTest(
   },
 );
 
-slowTest("a daily backup has no secret key if its folder is a link to where an agent can read", async () => {
+slowTest("backups in a folder that is a link are hidden from agents, have the key, and can be restored", async () => {
   await using tandem = await startTandem({ database: "sqlite", ...FAKE_CLOCK });
-  const site = join(tandem.home, "site");
-  mkdirSync(join(site, "backups"), { recursive: true });
-  await tandem.define({ name: "coder", workspace: site });
-  symlinkSync(join(site, "backups"), join(tandem.dataDir, "backups"));
+  await using otherDisk = await mkdtempDisposable("/dev/shm/tandem-");
+  const [site, backups] = [otherDisk.path, join(otherDisk.path, "backups")];
+  mkdirSync(backups);
+  writeFileSync(join(backups, "earlier"), "");
+  await tandem.define({ name: "coder", mounts: [{ hostPath: site, mountPath: "/site", mode: "rw" }] });
+  const look = "RUN ln -sf /usr/bin/env link; find /site";
+  expect(await tandem.ask("coder", look)).toContain("/site/backups/earlier");
+
+  symlinkSync(backups, join(tandem.dataDir, "backups"));
   await clockOf(tandem).pass(11 * MINUTE);
-  const made = () => globSync(join(site, "backups/daily-1-*"));
+  const made = () => globSync(join(backups, "daily-1-*"));
   await poll(made).toHaveLength(1);
-  expect((await namesIn(made()[0])).filter((name) => /^(tandem\.db|secret)/.test(name))).toEqual(["tandem.db"]);
+  expect(await namesIn(made()[0])).toContain("secret.key");
+  expect(await tandem.cli(["backup"])).toMatchObject({ code: 0, stderr: "" });
+  expect(await tandem.ask("coder", look)).toBe("result: /site\n/site/backups");
+
+  await tandem.stop();
+  expect(await tandem.cli(["restore", made()[0]])).toMatchObject({ code: 0, stderr: "" });
+  await tandem.start();
+  expect(await tandem.ask("coder", "RUN readlink link")).toBe("result: /usr/bin/env");
 });
 
 test("a node notices a PostgreSQL database that has been emptied, and refuses to start on it", async () => {

@@ -68,13 +68,17 @@ describe("a backup", () => {
     }
   });
 
-  test("has no secret key where an agent could read it, even by way of a link", async () => {
+  test("is refused where an agent could read it, even by way of a link, and if forced has no secret key", async () => {
     const [site, link] = ["site", "link"].map((name) => join(tandem.home, name));
     mkdirSync(site);
     symlinkSync(site, link);
     await tandem.define({ name: "coder", workspace: site });
-    const { stdout, stderr } = await tandem.cli(["backup", "--json", `${link}/new/`]);
-    expect(stderr).toMatch(/These agents can read .*: coder\. .*key is left out.*--passphrase/);
+    expect(await tandem.cli(["backup", `${link}/new/`])).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/Nothing was written.*: coder\. .*--force/),
+    });
+    expect(readdirSync(site)).toEqual([]);
+    const { stdout } = await tandem.cli(["backup", "--json", "--force", `${link}/new/`]);
     expect(await namesIn(readFileSync(JSON.parse(stdout).file))).not.toContain("secret.key");
   });
 

@@ -6,7 +6,13 @@ import { readSpec } from "./spec.ts";
 const sharedRoot = "/state/shared";
 
 function read(metadata, backend = "bubblewrap") {
-  const sandbox = createSandbox({ backend, hidden: ["/usr/share", "/state"], readOnly: [], sharedRoot, log: console });
+  const sandbox = createSandbox({
+    backend,
+    hidden: () => ["/usr/share", "/state"],
+    readOnly: [],
+    sharedRoot,
+    log: console,
+  });
   return readSpec({ content: "", metadata: { name: "scout", ...metadata } }, "default", { sandbox, sharedRoot });
 }
 

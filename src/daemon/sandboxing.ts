@@ -9,6 +9,7 @@ import { CHECKOUTS, SCRATCH, SNAPSHOTS, WRITABLE_HISTORY } from "../operations/l
 import { sizesOf } from "../sandbox/caps/disk.ts";
 import { startChild } from "../sandbox/child.ts";
 import { createSandbox } from "../sandbox/sandbox.ts";
+import { hiddenPaths } from "../sandbox/visibility.ts";
 import { readProjectTools } from "../workspaces/project-tools.ts";
 import { createWorkspaces } from "../workspaces/workspaces.ts";
 import type { Config } from "./config.ts";
@@ -27,7 +28,7 @@ export function createSandboxing(config: Config, log: Log, caps: () => Caps) {
     log,
     caps,
     backend: config.sandbox,
-    hidden: config.hidden,
+    hidden: () => hiddenPaths(config),
     readOnly: [program, nodeInstall(), ...(claudePath ? [claudePath] : [])],
     isBehindProxy: hasProxy(),
     hasPrivateAuthorities: mayNeedPrivateAuthorities(),

@@ -42,6 +42,7 @@ import { createPreviews } from "../preview/previews.ts";
 import { createLanes } from "../queue/lanes.ts";
 import { createMcpServers } from "../remote-mcp/mcp-servers.ts";
 import { createThreadFiles } from "../review/thread-files.ts";
+import { hiddenPaths } from "../sandbox/visibility.ts";
 import { createJobs, type Jobs } from "../schedules/jobs.ts";
 import { createSpeech } from "../speech/speech.ts";
 import { createProgramRunner } from "../terminals/program.ts";
@@ -106,7 +107,7 @@ export async function wire(
     caughtUp,
     embedded: vault,
     node: cluster?.self.name ?? "",
-    hidden: config.hidden,
+    hidden: () => hiddenPaths(config),
     hub: config.hub,
     defaultUrl: config.vaultUrl ?? config.hub?.url,
     pollMs: config.vaultPollMs,

@@ -21,13 +21,11 @@ const SLACK_MS = DAY_MS / 2;
 
 export interface DailyBackupsDeps extends Basics<"db" | "log"> {
   dataDir: string;
-  /** The folders that no agent may see. */
-  hidden: string[];
   version: string;
 }
 
 /** Backs the data folder up once a day, into itself. Older backups go only when a new one is whole and sound. */
-export function createDailyBackups({ db, log, dataDir, hidden, version }: DailyBackupsDeps) {
+export function createDailyBackups({ db, log, dataDir, version }: DailyBackupsDeps) {
   const folder = join(dataDir, BACKUPS);
   const partial = join(folder, UNFINISHED);
   const stopping = new AbortController();
@@ -53,7 +51,6 @@ export function createDailyBackups({ db, log, dataDir, hidden, version }: DailyB
   /** Without room for the workspaces, the database alone is better than nothing. */
   async function make(file: string): Promise<void> {
     const { copyChecked, createBackup } = await import("./backup.ts");
-    const { agentsThatCanRead } = await import("./backup-readers.ts");
     await mkdir(folder, { recursive: true, mode: 0o700 });
     // What a crash left behind.
     for (const name of await readdir(folder)) if (name.startsWith(UNFINISHED)) await rm(join(folder, name));
@@ -65,9 +62,7 @@ export function createDailyBackups({ db, log, dataDir, hidden, version }: DailyB
       await requireRoom(ROOM_CHECK_BYTES);
     }
     try {
-      // The folder may be a link to another disk.
-      const withSecretKey = (await agentsThatCanRead(file, { dataDir, hidden })).length === 0;
-      const { archive } = createBackup({ dataDir, version, withSecretKey });
+      const { archive } = createBackup({ dataDir, version, withSecretKey: true });
       await saveArchive(archive, `${file}.tar.gz`, { partial, onProgress, signal: stopping.signal });
     } catch (error) {
       if (!isDiskFull(error)) throw error;

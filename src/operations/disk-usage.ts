@@ -7,7 +7,7 @@ import { type Cluster, isAlive } from "../core/ports/cluster.ts";
 import { serveCalls } from "../core/ports/node-calls.ts";
 import type { Db } from "../db/database.ts";
 import { isPostgres } from "../db/dialect.ts";
-import { BACKUPS, CHECKOUTS, DATABASE, PROGRAM, SCRATCH, SNAPSHOTS } from "./layout.ts";
+import { BACKUPS, CHECKOUTS, DATABASE, PROGRAM, RESTORES, SCRATCH, SNAPSHOTS } from "./layout.ts";
 
 const LABELS = {
   database: "Database",
@@ -41,6 +41,7 @@ const ANSWER_MS = 120_000;
 const KINDS: Record<string, DiskUse["kind"] | undefined> = {
   ...Object.fromEntries(["", "-wal", "-shm"].map((ending) => [DATABASE + ending, "database"])),
   [BACKUPS]: "backups",
+  [RESTORES]: "backups",
   agents: "agent",
   shared: "shared",
   [CHECKOUTS]: "checkouts",

@@ -14,6 +14,8 @@ export const USED = "used";
 /** The host folders that agents have been able to write. */
 export const WRITABLE_HISTORY = "writable-folders.json";
 export const BACKUPS = "backups";
+/** Where a restore works if `backups` is a link. It moves files in and out, which takes a folder on the same disk. */
+export const RESTORES = "restores";
 export const SERVICE_VARIABLES = "service.env";
 export const SERVICE_LOG = "service.log";
 /** The daemon's latest log entries, and those before them. */
@@ -33,6 +35,7 @@ export const SCRATCH = "sessions";
 /** These belong to this machine or to its running daemon. A backup leaves them out, and a restore leaves them be. */
 export const LOCAL = [
   BACKUPS,
+  RESTORES,
   SERVICE_VARIABLES,
   SERVICE_LOG,
   LOG,

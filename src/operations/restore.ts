@@ -1,4 +1,4 @@
-import { createReadStream, existsSync, readFileSync } from "node:fs";
+import { createReadStream, existsSync, lstatSync, readFileSync } from "node:fs";
 import {
   copyFile,
   mkdir,
@@ -29,6 +29,7 @@ import {
   Manifest,
   MOVED,
   NODE_ID,
+  RESTORES,
   SECRET_KEY,
   type SealedKey,
   stamp,
@@ -64,8 +65,10 @@ export async function restoreBackup(
   dataDir: string,
   { onBytes, withKey, askPassphrase, adapt, cluster }: RestoreOptions,
 ) {
-  await mkdir(join(dataDir, BACKUPS), { recursive: true, mode: 0o700 });
-  await using staging = await mkdtempDisposable(join(await realpath(dataDir), BACKUPS, "unpacking-"));
+  const isLinked = lstatSync(join(dataDir, BACKUPS), { throwIfNoEntry: false })?.isSymbolicLink();
+  const workDir = join(dataDir, isLinked ? RESTORES : BACKUPS);
+  await mkdir(workDir, { recursive: true, mode: 0o700 });
+  await using staging = await mkdtempDisposable(join(await realpath(workDir), "unpacking-"));
   const revoked = cluster ? cluster.revoked : readRevoked(join(dataDir, DATABASE));
   let manifest: Manifest | undefined;
   try {
@@ -100,7 +103,7 @@ export async function restoreBackup(
   if (!cluster) await rm(join(staging.path, MOVED), { force: true });
   const replaced = (await readdir(dataDir)).filter(isReplaced);
   const formerState =
-    replaced.length > 0 || cluster ? await mkdtemp(join(dataDir, BACKUPS, `before-restore-${stamp()}-`)) : undefined;
+    replaced.length > 0 || cluster ? await mkdtemp(join(workDir, `before-restore-${stamp()}-`)) : undefined;
   if (formerState) await cluster?.replace(join(staging.path, DATABASE), join(formerState, DATABASE));
   // The database goes first and comes last, so that one is never found beside the files of another.
   const databaseFirst = (names: string[]) => names.toSorted((a, b) => Number(b === DATABASE) - Number(a === DATABASE));

@@ -33,8 +33,8 @@ const SANDBOX_CAPS = ["maxSandboxMemoryMb", "maxSandboxProcesses", "maxPrivateDi
 
 export interface SandboxOptions {
   backend: SandboxBackend;
-  /** Host folders that no agent may see, apart from its own private folders in them. */
-  hidden: string[];
+  /** Host paths that no agent may see, apart from its own private folders in them. Asked before each turn. */
+  hidden(): string[];
   /** Host folders and files that no agent may write. */
   readOnly: string[];
   /**
@@ -68,7 +68,9 @@ export function createSandbox(options: SandboxOptions): Sandbox {
   const linux = createLinux(programs, log);
   const builder = backend === "bubblewrap" ? createBubblewrap(linux, options) : createSandboxRuntime(linux, programs);
   const guards = {
-    hidden: [...hidden, scratchParent()],
+    get hidden() {
+      return [...hidden(), scratchParent()];
+    },
     readOnly,
     sharedRoot,
     mayBePlanted: history.mayBePlanted,

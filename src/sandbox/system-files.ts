@@ -27,6 +27,9 @@ const SETTINGS = [
 ];
 const RUNTIME_SETTINGS = /^(java|maven$|perl$|python\d|R$|ImageMagick|texmf$)/;
 
+/** Even `full` leaves these out: they hold running programs' pipes, which open through a read-only mount. */
+export const LINUX_VOLATILE = ["/run", "/tmp"];
+
 /** Only a mount point: the sandbox puts its own file there. */
 export const CHROMIUM_SETTINGS = "/etc/chromium.d";
 

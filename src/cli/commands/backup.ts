@@ -18,6 +18,7 @@ const UNDER_PASSPHRASE = "It holds the secret key under your passphrase. The res
 interface BackupOptions {
   key: boolean;
   passphrase?: boolean;
+  force?: boolean;
   json?: boolean;
 }
 
@@ -35,6 +36,7 @@ export function addBackupCommands(program: Command, context: Context): void {
         "key",
       ),
     )
+    .option("--force", "write it even where an agent can read it, and then with that key only under a passphrase")
     .option("--json")
     .action((path: string | undefined, options: BackupOptions) =>
       context.remoteUrl ? download(context.client, path, options) : backUp(context.config, path, options),
@@ -48,22 +50,22 @@ export function addBackupCommands(program: Command, context: Context): void {
     .action((file: string, { key }: { key: boolean }) => restore(context.config, file, key));
 }
 
-async function backUp(config: Config, path: string | undefined, { key, passphrase, json }: BackupOptions) {
+async function backUp(config: Config, path: string | undefined, { key, passphrase, force, json }: BackupOptions) {
   const { createBackup } = await import("../../operations/backup.ts");
-  const { agentsThatCanRead } = await import("../../operations/backup-readers.ts");
+  const { agentsThatCanRead } = await import("../backup-readers.ts");
   const file = fileFor(path ?? `${join(config.dataDir, BACKUPS)}/`);
-  const sealedKey = passphrase ? await askAndSeal(config) : undefined;
   await using postgres = await connectCluster(config, "There is nothing to back up. Check TANDEM_DATABASE_URL.");
-  const readers = await agentsThatCanRead(file, { ...config, postgres });
-  const wantsKey = key && !sealedKey && !config.secretKey;
-  const withSecretKey = wantsKey && readers.length === 0;
+  const readers = await agentsThatCanRead(file, config, postgres);
+  if (readers.length > 0 && !force)
+    throw new TandemError(
+      "forbidden",
+      `Nothing was written, since these agents could read everyone's notes and messages in ${file}: ${readers.join(", ")}. Name a place out of their reach, or none to use the data folder. To let them read it, add --force.`,
+    );
+  const sealedKey = passphrase ? await askAndSeal(config) : undefined;
+  const withSecretKey = key && !sealedKey && !config.secretKey && readers.length === 0;
   const { manifest, archive } = createBackup({ ...config, postgres, version: VERSION, withSecretKey, sealedKey });
   await saveDownload(archive, file);
   const { size } = statSync(file);
-  if (readers.length > 0)
-    remark(
-      `warning: These agents can read ${file}, with all its notes and messages: ${readers.join(", ")}. ${wantsKey ? "So the secret key is left out, unless you add --passphrase. " : ""}Move the file out of their reach, or to another machine.`,
-    );
   for (const skipped of manifest.skipped)
     remark(`warning: ${oneLine(skipped, 400)} could not be copied, and is left out.`);
   for (const node of postgres ? await (await import("../cluster-backups.ts")).nodesWithMoreFiles(postgres, config) : [])

@@ -3,7 +3,7 @@ import { isWithin } from "../../core/ports/sandbox.ts";
 import { type Access, fieldOf, fieldRefusal, type Grant, neededBySandbox } from "../access.ts";
 import type { Layout } from "../backend.ts";
 import { foldersBetween, type Host, isBelow, pathInside, trace } from "../host.ts";
-import { linuxEssentials, linuxSystemFiles } from "../system-files.ts";
+import { LINUX_VOLATILE, linuxEssentials, linuxSystemFiles } from "../system-files.ts";
 
 type Bind = { kind: "bind"; target: string; source: string; writable: boolean };
 
@@ -32,8 +32,7 @@ export const INSIDE = {
   program: (hostPath: string) => `${CORNER}/bin/${basename(hostPath)}`,
 };
 
-/** Even `full` leaves these out: they hold running programs' pipes, which open through a read-only mount. */
-const NEVER_THE_HOSTS = ["/proc", "/dev", CORNER, "/run", "/tmp"];
+const NEVER_THE_HOSTS = ["/proc", "/dev", CORNER, ...LINUX_VOLATILE];
 
 const bind = (source: string, target: string, writable = false): Bind => ({ kind: "bind", source, target, writable });
 

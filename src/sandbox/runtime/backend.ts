@@ -15,7 +15,7 @@ import { isLoopback, listedAddresses } from "../listed-addresses.ts";
 import { spawnOuterProcess } from "../outer-process.ts";
 import type { Programs } from "../programs.ts";
 import { SCRIPTS } from "../scripts.ts";
-import { linuxSystemFiles, MACOS_DEVICES, MACOS_SYSTEM_FILES } from "../system-files.ts";
+import { LINUX_VOLATILE, linuxSystemFiles, MACOS_DEVICES, MACOS_SYSTEM_FILES } from "../system-files.ts";
 import { type Policy, planPolicy } from "./policy.ts";
 import { linuxOptions, macOSCommand } from "./wrap.ts";
 
@@ -46,7 +46,7 @@ export function policyFor(
     return planPolicy(access, { ...needs, hidesBy: "denying" });
   }
   const system = [...linuxSystemFiles(host), ...ACCOUNTS_AND_NAMES];
-  return planPolicy(access, { ...own, system, volatile: ["/run", "/tmp"], writable: [], hidesBy: "covering" });
+  return planPolicy(access, { ...own, system, volatile: LINUX_VOLATILE, writable: [], hidesBy: "covering" });
 }
 
 /** Puts git-wrapper.sh in the folder `bin` as `git`, with the list that it reads. */

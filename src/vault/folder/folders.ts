@@ -26,7 +26,7 @@ export interface FoldersDeps extends Basics<"db" | "lanes" | "bus" | "log"> {
   /** This node's name. Empty on one machine. */
   node: string;
   /** Tandem's own state, which no vault may be in or around. */
-  hidden: string[];
+  hidden(): string[];
 }
 
 type Opened = { row: Row<"folder_vaults">; vault: FolderVault; follower?: ReturnType<typeof createFollower> };
@@ -79,7 +79,7 @@ export function createFolderVaults(deps: FoldersDeps) {
     const folder = await realpath(given).catch(() => undefined);
     if (!folder || !(await stat(folder)).isDirectory())
       throw refuse("is no folder on the machine where Tandem runs. Check the path");
-    for (const state of await Array.fromAsync(hidden, (path) => realpath(path).catch(() => path)))
+    for (const state of await Array.fromAsync(hidden(), (path) => realpath(path).catch(() => path)))
       if (isWithin(folder, state) || isWithin(state, folder))
         throw refuse(`holds, or lies in, Tandem's own state (${state}). Name the notes' own folder`);
     return folder;

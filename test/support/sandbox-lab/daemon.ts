@@ -33,6 +33,7 @@ const calls = {
       options,
       sandbox: createSandbox({
         ...options,
+        hidden: () => options.hidden,
         caps: () => capsOf({ ...DEFAULT_SETTINGS, ...caps }),
         log: { info() {}, warn: note, error: note },
       }),
