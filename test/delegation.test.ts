@@ -80,6 +80,22 @@ test("a delegation that is knowingly made again after a hold is a second one", a
   expect(await tandem.textsFrom("agent:a", "b")).toEqual(["the task", "the task"]);
 });
 
+test("a delegation is not made again in the new session that replaces one that has grown too long", async () => {
+  const tandem = await nextTandem({ agents: RING });
+  const again = () => delegate("b", "the task");
+  tandem.model.direct = scriptOf("a", [again, FAULTS["no-credit"]]);
+  const id = await tandem.send("a", "start");
+  await tandem.until(id, "held");
+  const inNewSession = scriptOf("a", [again]);
+  const { json } = tandem.model.calls.findLast((call) => channelOf(call) === "a");
+  const [oldCall] = /toolu_\w+/.exec(json);
+  tandem.model.direct = (call) => (call.json.includes(oldCall) ? FAULTS["too-long"]() : inNewSession(call));
+  await tandem.api("POST", "/api/holds/retry");
+  await tandem.until(id, "answered");
+  await tandem.idle();
+  expect(await tandem.textsFrom("agent:a", "b")).toEqual(["the task"]);
+});
+
 test.each(
   slowRows([
     ["turns", { maxChainTurns: 5 }, (turns) => turns.length === 5],

@@ -56,7 +56,7 @@ export interface Attempt extends Ready {
   hostSecrets: TurnRequest["gateway"]["hostSecrets"];
   /** The other messages of the chat that Claude has been told of. */
   told: Row<"messages">[];
-  /** By the id of each message that Claude has been given. */
+  /** The keys of the calls that Claude makes for each message, by the message's id. */
   callKeys: Map<string, CallKeys>;
   /** Whether the message has been held or retried, so that those behind it may still be held. */
   hasWaited: boolean;
@@ -105,7 +105,9 @@ export function runAttempt(deps: AttemptDeps, attempt: Attempt, signal: AbortSig
   let chat: { channel: string; subscriptions: DisposableStack } | undefined;
 
   function toolsFor(message: Inbound): GatewayServices["toolServers"] {
-    const callKeys = createCallKeys(message.id, JSON.parse(message.call_keys_json ?? "[]"));
+    // In a new session Claude has seen none of its calls, and will repeat them.
+    const known = request.session.bytes > 0 ? JSON.parse(message.call_keys_json ?? "[]") : [];
+    const callKeys = createCallKeys(message.id, known);
     attempt.callKeys.set(message.id, callKeys);
     return deps.toolServers(agent, message, readFile, callKeys);
   }

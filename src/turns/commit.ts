@@ -51,8 +51,8 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     await outbox.notify(tx, inbound, `rollover:${checkpoint.sessionId}`, notice);
   }
 
-  /** The stored session now has this message, so a further attempt only nudges Claude to go on. */
-  async function countCommit(tx: Tx, { callKeys }: Attempt, inbound: Inbound): Promise<Inbound> {
+  /** Records that the stored session has this message and its calls so far. A further attempt only nudges Claude to go on. */
+  async function recordProgress(tx: Tx, { callKeys }: Attempt, inbound: Inbound): Promise<Inbound> {
     const call_keys_json = JSON.stringify(callKeys.get(inbound.id)?.succeeded() ?? []);
     const progress = { commits: inbound.commits + 1, call_keys_json, lost_attempt: 0, new_session_reason: null };
     await updateTurn(tx, inbound.id).set(progress).execute();
@@ -85,7 +85,7 @@ export function createCommitter({ lanes, messages, outbox, replies, conclude, ho
     const { inbound: own, agent } = attempt;
     const inbound = await loadInbound(tx, answer.messageId);
     if (!isOpen(inbound)) return commitUnwanted(tx, inbound, answer);
-    if (!answer.isComplete) return void (await addToSaid(tx, await countCommit(tx, attempt, inbound), answer.parts));
+    if (!answer.isComplete) return void (await addToSaid(tx, await recordProgress(tx, attempt, inbound), answer.parts));
     const ending = await endingOf(tx, inbound, answer, agent.name);
     await conclude(tx, inbound, ending, { keepsWork: inbound.id === own.id });
   }
