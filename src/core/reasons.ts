@@ -14,7 +14,7 @@ const CAP_CAUSES: Record<PassedCap["cap"], (limit: string) => string> = {
   maxSandboxMemoryMb: (limit) => `its sandbox passed its cap of ${limit} MB of memory`,
   maxSandboxProcesses: (limit) => `its sandbox passed its cap of ${limit} processes and threads`,
   maxPrivateDiskMb: (limit) =>
-    `its private files passed their cap of ${limit} MB. Below twice that, you can ask it to delete some. Above, only its shell runs`,
+    `its private files passed their cap of ${limit} MB. Ask it to delete some, or delete them in its shell if they take over twice the cap`,
   minFreeDiskMb: (limit) => `it went on writing with under ${limit} MB of the disk free, or hardly any inodes`,
   maxTurnNoteWrites: (limit) => `one turn passed its cap of ${limit} writes to notes`,
   maxTurnNoteMb: (limit) => `one turn passed its cap of ${limit} MB written to notes`,

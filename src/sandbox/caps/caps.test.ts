@@ -17,6 +17,7 @@ test.each([
 
 test.each([
   ["under the cap, they may grow to it", { size: 10, least: 10, free: 50_000 }, 1000, "maxPrivateDiskMb"],
+  ["just under it, likewise", { size: 995, least: 995, free: 50_000 }, 1000, "maxPrivateDiskMb"],
   ["over it from the start, by a little", { size: 1500, least: 1500, free: 50_000 }, 1516, "maxPrivateDiskMb"],
   ["what was deleted above it cannot come back", { size: 1500, least: 1200, free: 50_000 }, 1216, "maxPrivateDiskMb"],
   ["never beyond twice the cap", { size: 3000, least: 3000, free: 50_000 }, 2000, "maxPrivateDiskMb"],

@@ -23,7 +23,8 @@ const reserveCap = (disk: Disk): PassedCap => ({ cap: "minFreeDiskMb", limit: Ma
 
 /**
  * The size up to which the private files may grow, and the cap that they then pass. `least` is the smallest that they
- * have been in this process. What is written between two looks stays, so an agent's slack ends at twice the cap.
+ * have been in this process. Slack goes beyond the cap only for files that were over it already. What is written between
+ * two looks stays, so it ends at twice the cap.
  */
 export function allowance(
   capMb: number,
@@ -33,7 +34,7 @@ export function allowance(
 ) {
   const cap = capMb * MB;
   const room = size + disk.freeBytes - reserveOf(disk);
-  const withSlack = isShell ? least + SLACK_BYTES : Math.min(least + SLACK_BYTES, 2 * cap);
+  const withSlack = isShell ? least + SLACK_BYTES : Math.min(least + SLACK_BYTES, least > cap ? 2 * cap : cap);
   const limit: PassedCap = room < cap ? reserveCap(disk) : { cap: "maxPrivateDiskMb", limit: capMb };
   return { bytes: Math.max(Math.min(room, cap), withSlack), limit };
 }
