@@ -60,6 +60,8 @@ async function checkApprovals(node, pid) {
   expect(await why(node, ids[0])).toMatchObject({ code: "awaits-answer", data: { requestId: requests[0].id } });
   expect(await pending(node)).toEqual(requests);
   expect(claudesBelow(pid)).toHaveLength(2);
+  const { timeline } = await node.timeline(ids[0]);
+  expect(timeline.find(({ kind }) => kind === "tool_result").preview).toMatch(/^Interrupted to make room/);
 
   for (const { id } of requests) await node.api("POST", `/api/approvals/${id}`, { decision: "allow" });
   const outcomes = await Promise.all(ids.map(node.outcome));

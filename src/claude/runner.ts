@@ -17,6 +17,9 @@ const UNATTENDED = {
   decide: async () => ({ allow: false, reason: "No turn has begun." }) as const,
 };
 
+/** The CLI reports a call that it was interrupted in as one that the person has refused. */
+const MADE_WAY = "Interrupted to make room for another turn. This one goes on when its request is answered.";
+
 /** The same request, of whose tool calls and further messages the recorder hears. */
 function withRecorder(request: TurnRequest, recorder: TurnRecorder): TurnRequest {
   return {
@@ -96,8 +99,12 @@ export function createRunner(deps: PoolDeps): TurnRunner {
           interruption.abort();
         },
       };
+      const onEvent: TurnRequest["onEvent"] = (event, messageId) => {
+        const isCutOff = isParked && event.kind === "tool_result" && !event.ok;
+        request.onEvent(isCutOff ? { ...event, preview: MADE_WAY } : event, messageId);
+      };
       return {
-        outcome: runInPool(request, controls, user).then((outcome) =>
+        outcome: runInPool({ ...request, onEvent }, controls, user).then((outcome) =>
           isParked && outcome.failure?.kind === "interrupted"
             ? { ...outcome, failure: { kind: "interrupted", isParked } }
             : outcome,
