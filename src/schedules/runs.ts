@@ -109,8 +109,9 @@ export function createRuns(
 
   async function recordUndelivered(tx: Tx, messageId: string, channel: string, why: string): Promise<void> {
     const row = await jobThatLastRan(tx, messageId);
-    if (row?.last_status === "ok")
-      await report(tx, row.note_id, { last_status: afterFailedDelivery(row.last_status, channel, why) });
+    if (!row?.last_status) return;
+    const last_status = afterFailedDelivery(row.last_status, channel, why);
+    if (last_status !== row.last_status) await report(tx, row.note_id, { last_status });
   }
 
   return {
