@@ -70,19 +70,16 @@ async function moveRows(tx: Tx, { id, channel, key, audience: from }: Row<"threa
     .select("note_id")
     .where("audience", "=", from)
     .where("spec_json", "like", `%"threadId":${JSON.stringify(id)}%`);
-  await tx
-    .updateTable("notes")
-    .set({ audience })
-    .where("vault", "=", EMBEDDED)
-    .where((note) => note.or([note("id", "=", id), note("id", "in", messages), note("id", "in", jobs)]))
-    .execute();
-  for (const table of ["note_edits", "deleted_files"] as const) {
-    await tx
-      .updateTable(table)
-      .set({ audience })
-      .where("vault", "=", EMBEDDED)
-      .where((row) => row.or([row("note_id", "=", id), row("note_id", "in", messages), row("note_id", "in", jobs)]))
-      .execute();
+  // With the three joined by `or`, SQLite would read the whole vault.
+  for (const noteIds of [[id], messages, jobs]) {
+    await tx.updateTable("notes").set({ audience }).where("vault", "=", EMBEDDED).where("id", "in", noteIds).execute();
+    for (const table of ["note_edits", "deleted_files"] as const)
+      await tx
+        .updateTable(table)
+        .set({ audience })
+        .where("vault", "=", EMBEDDED)
+        .where("note_id", "in", noteIds)
+        .execute();
   }
   await tx.updateTable("jobs").set({ audience }).where("note_id", "in", jobs).execute();
   await tx
