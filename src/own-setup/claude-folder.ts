@@ -9,8 +9,7 @@ import { parseJsonFile } from "../core/parse.ts";
 import type { Offer } from "../core/ports/own-setup.ts";
 import { oneLine } from "../core/text.ts";
 import { findExtensions } from "../sandbox/extensions.ts";
-import { realHost } from "../sandbox/host.ts";
-import { realPathOf } from "../workspaces/files.ts";
+import { realHost, realPathOf } from "../sandbox/host.ts";
 
 const Install = z.object({ installPath: z.string().refine(isAbsolute, "must be an absolute path") });
 /** The first version of the file has one install for each plugin, and the second a list. */

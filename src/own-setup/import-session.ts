@@ -13,8 +13,8 @@ import { AGENT, type Thread } from "../core/message.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { asCode, clip } from "../core/text.ts";
 import { type Db, type Row, type Tx, transact } from "../db/database.ts";
+import { realPathOf } from "../sandbox/host.ts";
 import { resetSession, saveSession } from "../turns/checkpoints.ts";
-import { realPathOf } from "../workspaces/files.ts";
 import { listImportableSessions, readImportableSession } from "./importable-sessions.ts";
 import { readTranscript } from "./session-transcript.ts";
 

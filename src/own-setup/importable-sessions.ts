@@ -4,7 +4,7 @@ import { ignoring, messageOf, TandemError } from "../core/errors.ts";
 import { readSmallFile } from "../core/files.ts";
 import type { ImportableSession } from "../core/ports/own-setup.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { realPathOf } from "../workspaces/files.ts";
+import { realPathOf } from "../sandbox/host.ts";
 import { claudeFolder } from "./claude-folder.ts";
 import { skimTranscript } from "./session-transcript.ts";
 

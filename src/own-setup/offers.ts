@@ -6,7 +6,7 @@ import type { Agent, EditableFields } from "../core/agent.ts";
 import { EXTENSION_KINDS } from "../core/extensions.ts";
 import type { Offer } from "../core/ports/own-setup.ts";
 import type { Sandbox } from "../core/ports/sandbox.ts";
-import { realPathOf } from "../workspaces/files.ts";
+import { realPathOf } from "../sandbox/host.ts";
 import { createHostGit, userConfigFiles } from "../workspaces/git/host-git.ts";
 import { extensionOffers } from "./claude-folder.ts";
 import { findToolchains } from "./toolchains.ts";

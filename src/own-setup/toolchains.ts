@@ -1,6 +1,6 @@
 import { basename, dirname, join } from "node:path";
-import { realHost } from "../sandbox/host.ts";
-import { kindOf, realPathOf } from "../workspaces/files.ts";
+import { realHost, realPathOf } from "../sandbox/host.ts";
+import { kindOf } from "../workspaces/files.ts";
 import { createVersions, type Pin } from "./versions.ts";
 
 // A version manager's shims and its own folder stay outside: that is where its credentials are. The agent gets the

@@ -84,3 +84,6 @@ export function foldersBetween(folder: string, path: string): string[] {
   const parent = dirname(path);
   return isBelow(parent, folder) ? [...foldersBetween(folder, parent), parent] : [];
 }
+
+/** Where a path leads on this machine, or would lead if all of it existed. */
+export const realPathOf = (path: string) => trace(realHost, path).real;

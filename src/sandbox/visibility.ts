@@ -2,10 +2,8 @@ import { dirname, join, resolve } from "node:path";
 import type { Confinement } from "../core/agent.ts";
 import { EXTENSION_KINDS } from "../core/extensions.ts";
 import { isWithin } from "../core/ports/sandbox.ts";
-import { realHost, trace } from "./host.ts";
+import { realHost, realPathOf } from "./host.ts";
 import { LINUX_VOLATILE, linuxSystemFiles, MACOS_SYSTEM_FILES } from "./system-files.ts";
-
-const realPathOf = (path: string) => trace(realHost, path).real;
 
 /** The hidden folders, and what the owner has moved out of them and linked back: the data folder, or a part of it. */
 export function hiddenPaths({ hidden, dataDir }: { hidden: string[]; dataDir: string }): string[] {
@@ -16,7 +14,7 @@ export function hiddenPaths({ hidden, dataDir }: { hidden: string[]; dataDir: st
   return [...hidden, ...linked];
 }
 
-/** Whether a sandbox would show a path of the host. Unlike `resolveAccess`, it also answers for one that cannot start. */
+/** Whether a sandbox would show a path of the host. Unlike `resolveAccess`, it also works if the sandbox cannot start. */
 export function wouldShow(confinement: Confinement, path: string, hidden: string[]): boolean {
   const isIn = (folder: string) => isWithin(realPathOf(path), realPathOf(folder));
   if (hidden.some(isIn)) return false;

@@ -1,8 +1,8 @@
 import { dirname, join } from "node:path";
 import { type Bind, isWithin } from "../core/ports/sandbox.ts";
 import { refusal } from "../sandbox/access.ts";
-import { identify, realHost, trace } from "../sandbox/host.ts";
-import { kindOf, realPathOf } from "./files.ts";
+import { identify, realHost, realPathOf, trace } from "../sandbox/host.ts";
+import { kindOf } from "./files.ts";
 import { userConfigFiles } from "./git/host-git.ts";
 import { enclosingDotGit, type Repository, readRepository } from "./git/repository.ts";
 import { runByRepository } from "./git/run-by-git.ts";

@@ -1,13 +1,10 @@
 import { constants } from "node:fs";
 import { dirname } from "node:path";
 import { readSmallFile } from "../core/files.ts";
-import { realHost, trace } from "../sandbox/host.ts";
+import { realHost, realPathOf, trace } from "../sandbox/host.ts";
 
 /** What is at a path, without following a link in its last part. */
 export const kindOf = (path: string) => realHost.entry(path).kind;
-
-/** Where a path leads, or would lead if all of it existed. */
-export const realPathOf = (path: string) => trace(realHost, path).real;
 
 /** Where a path that a file of git's names leads. Unlike `join`, this takes `..` after a link as the kernel does. */
 export const follow = (folder: string, path: string) => realPathOf(absolute(folder, path));

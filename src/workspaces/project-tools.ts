@@ -10,7 +10,8 @@ import { isWithin } from "../core/ports/sandbox.ts";
 import { McpServer, type ProjectTool, type ProjectTools, SETTINGS_FILES } from "../core/project-tools.ts";
 import { decodeText, oneLine } from "../core/text.ts";
 import { TOOL_SERVER } from "../core/tools.ts";
-import { kindOf, realPathOf } from "./files.ts";
+import { realPathOf } from "../sandbox/host.ts";
+import { kindOf } from "./files.ts";
 import { startedBy } from "./started-programs.ts";
 import { isInstalled } from "./survey.ts";
 

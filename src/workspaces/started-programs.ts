@@ -2,8 +2,8 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { isWithin } from "../core/ports/sandbox.ts";
 import { SETTINGS_NAMES } from "../core/project-tools.ts";
-import { realHost } from "../sandbox/host.ts";
-import { kindOf, readText, realPathOf } from "./files.ts";
+import { realHost, realPathOf } from "../sandbox/host.ts";
+import { kindOf, readText } from "./files.ts";
 import { programsIn } from "./shell-programs.ts";
 
 /** Scripts that name one another through links could otherwise go on for ever. */

@@ -7,7 +7,7 @@ import type { Log } from "../core/log.ts";
 import { isWithin, NO_REACH, type Protected, type Protection, type Sandbox } from "../core/ports/sandbox.ts";
 import type { Workspace, WorkspaceRequest } from "../core/ports/workspace.ts";
 import { refusal } from "../sandbox/access.ts";
-import { pathInside } from "../sandbox/host.ts";
+import { pathInside, realPathOf } from "../sandbox/host.ts";
 import { SCRIPTS } from "../sandbox/scripts.ts";
 import { type Baseline, takeBaseline } from "./baseline.ts";
 import {
@@ -19,7 +19,7 @@ import {
   markSetUp,
   repositoryOf,
 } from "./checkout/checkout.ts";
-import { kindOf, realPathOf } from "./files.ts";
+import { kindOf } from "./files.ts";
 import { type ExchangeDeps, exchange } from "./git/exchange.ts";
 import { type Pair, pairUp } from "./git/pairs.ts";
 import {

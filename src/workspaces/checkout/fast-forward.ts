@@ -1,7 +1,8 @@
 import { lstatSync } from "node:fs";
 import { cp, mkdir, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { foldersAbove, kindOf, realPathOf } from "../files.ts";
+import { realPathOf } from "../../sandbox/host.ts";
+import { foldersAbove, kindOf } from "../files.ts";
 import type { ExchangeDeps } from "../git/exchange.ts";
 import { asOwner } from "../git/host-git.ts";
 import { ownerSide } from "../git/owner-side.ts";

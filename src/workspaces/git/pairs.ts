@@ -4,8 +4,8 @@ import { copyFile, mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { GitFolder } from "../../core/ports/sandbox.ts";
-import { identify, realHost } from "../../sandbox/host.ts";
-import { kindOf, realPathOf } from "../files.ts";
+import { identify, realHost, realPathOf } from "../../sandbox/host.ts";
+import { kindOf } from "../files.ts";
 import type { Repository } from "./repository.ts";
 
 /** Where Git LFS keeps the contents of large files, in a git folder. Each is named by its SHA-256. */

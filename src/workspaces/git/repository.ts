@@ -1,5 +1,6 @@
 import { basename, dirname, join } from "node:path";
-import { follow, kindOf, readText, realPathOf } from "../files.ts";
+import { realPathOf } from "../../sandbox/host.ts";
+import { follow, kindOf, readText } from "../files.ts";
 import { type Parse, type Setting, valuesOf } from "./config.ts";
 
 /** One of the owner's repositories, or one work tree of it. */

@@ -1,6 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../core/ports/sandbox.ts";
-import { kindOf, readText, realPathOf } from "../files.ts";
+import { realPathOf } from "../../sandbox/host.ts";
+import { kindOf, readText } from "../files.ts";
 import { locate, startedBy } from "../started-programs.ts";
 import { type Parse, type Setting, valuesOf } from "./config.ts";
 import { userConfigFiles } from "./host-git.ts";

@@ -1,9 +1,9 @@
 import { relative } from "node:path";
 import type { WritableFolder } from "../../core/ports/changes.ts";
 import type { WorkspaceRequest } from "../../core/ports/workspace.ts";
-import { isBelow } from "../../sandbox/host.ts";
+import { isBelow, realPathOf } from "../../sandbox/host.ts";
 import type { Baseline } from "../baseline.ts";
-import { kindOf, realPathOf } from "../files.ts";
+import { kindOf } from "../files.ts";
 import type { Repository } from "../git/repository.ts";
 
 /** The folders that a sandbox can write, apart from its home. `copy` is for a workspace that is a checkout. */
