@@ -1,10 +1,19 @@
-import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { create, entries, WriteEntry } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { API_KEY } from "./support/model.ts";
 import { slowTest } from "./support/slow-test.ts";
-import { startTandem } from "./support/tandem.ts";
+import { spawnTandem, startTandem } from "./support/tandem.ts";
 
 let tandem: Awaited<ReturnType<typeof startTandem>>;
 beforeAll(async () => {
@@ -77,9 +86,22 @@ describe("a backup", () => {
       code: 1,
       stderr: expect.stringMatching(/Nothing was written.*: coder\. .*--force/),
     });
+    const remote = { ...tandem.env, TANDEM_URL: tandem.url, TANDEM_TOKEN: tandem.token };
+    expect((await spawnTandem(remote, ["backup", site]).ended).stderr).toContain("Nothing was written");
+    await tandem.cli(["person", "add", "Ada"]);
+    const { stderr } = await tandem.cli(["person", "rm", "Ada", "--export", `${site}/ada.tar.gz`, "--yes"]);
+    expect(stderr).toContain("Nothing was written");
     expect(readdirSync(site)).toEqual([]);
     const { stdout } = await tandem.cli(["backup", "--json", "--force", `${link}/new/`]);
     expect(await namesIn(readFileSync(JSON.parse(stdout).file))).not.toContain("secret.key");
+  });
+
+  slowTest("says where `backups` leads, if that is not there", async () => {
+    await using other = await startTandem({ database: "sqlite", start: false });
+    await other.cli(["restore", file]);
+    rmSync(join(other.dataDir, "backups"), { recursive: true });
+    symlinkSync("/no/such/disk", join(other.dataDir, "backups"));
+    expect((await other.cli(["backup"])).stderr).toContain("is a link to /no/such/disk, which is not there. Mount");
   });
 
   slowTest("names a part of the data folder that is a link, and can still be restored", async () => {

@@ -20,6 +20,8 @@ const Target = z.object({
 export interface Context {
   /** This machine's own install. Asking for it throws under TANDEM_URL, so no command can act on it by mistake. */
   readonly config: Config;
+  /** The same, also under TANDEM_URL: this machine's agents are the ones that can read a download. */
+  readonly localConfig: Config;
   readonly client: Client;
   /** The daemon that TANDEM_URL names. */
   readonly remoteUrl: string | undefined;
@@ -48,6 +50,9 @@ export function createContext(program: Command, environment = process.env): Cont
         throw new UsageError(
           `This command works only on the machine that it is run on, and TANDEM_URL points at ${url}. Run it there, or unset TANDEM_URL to act on this machine.`,
         );
+      return this.localConfig;
+    },
+    get localConfig() {
       config ??= readConfig(environment, program.opts());
       return config;
     },

@@ -1,8 +1,9 @@
-import { createWriteStream, existsSync, readdirSync, statSync } from "node:fs";
+import { createWriteStream, existsSync, lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
+import { TandemError } from "../core/errors.ts";
 import { localTime } from "../core/text.ts";
 import { BACKUPS, SECRET_KEY, USED } from "./layout.ts";
 
@@ -22,6 +23,16 @@ export function listBackups(dataDir: string): StoredBackup[] {
   const soon = new Date(Date.now() + 60_000).toISOString();
   const age = ({ createdAt }: StoredBackup) => (createdAt > soon ? "" : createdAt);
   return backups.sort((one, other) => age(other).localeCompare(age(one)));
+}
+
+/** The owner may have made `backups` a link to another disk, which is not always there. */
+export function requireBackupFolder(dataDir: string): string {
+  const folder = join(dataDir, BACKUPS);
+  if (existsSync(folder) || !lstatSync(folder, { throwIfNoEntry: false })) return folder;
+  throw new TandemError(
+    "not_found",
+    `${folder} is a link to ${readlinkSync(folder)}, which is not there. Mount its disk, or remove the link.`,
+  );
 }
 
 /** Whether a data folder has ever had a database. One of release 0.1.0 has only its key or its backups to show for it. */

@@ -4,7 +4,7 @@ import { diskFull, isDiskFull, messageOf } from "../core/errors.ts";
 import type { Finding } from "../core/finding.ts";
 import { readSettings } from "../db/settings.ts";
 import type { Basics } from "../queue/lanes.ts";
-import { saveArchive } from "./backup-files.ts";
+import { requireBackupFolder, saveArchive } from "./backup-files.ts";
 import { BACKUPS, DATABASE, stamp } from "./layout.ts";
 
 /** The number gives their order, whatever the clock said. */
@@ -42,16 +42,18 @@ export function createDailyBackups({ db, log, dataDir, version }: DailyBackupsDe
     return dailies.sort((one, other) => one.number - other.number);
   }
 
+  /** The database is copied in the data folder first, and a linked `backups` may be on another disk. */
   async function requireRoom(bytes: number): Promise<void> {
-    const { bavail, blocks, bsize } = await statfs(dataDir);
-    const reserve = Math.min(Math.max((blocks * bsize) / 20, RESERVE_BYTES.least), RESERVE_BYTES.most);
-    if (bavail * bsize - bytes < reserve) throw diskFull();
+    for (const { bavail, blocks, bsize } of [await statfs(dataDir), await statfs(folder)]) {
+      const reserve = Math.min(Math.max((blocks * bsize) / 20, RESERVE_BYTES.least), RESERVE_BYTES.most);
+      if (bavail * bsize - bytes < reserve) throw diskFull();
+    }
   }
 
   /** Without room for the workspaces, the database alone is better than nothing. */
   async function make(file: string): Promise<void> {
     const { copyChecked, createBackup } = await import("./backup.ts");
-    await mkdir(folder, { recursive: true, mode: 0o700 });
+    await mkdir(requireBackupFolder(dataDir), { recursive: true, mode: 0o700 });
     // What a crash left behind.
     for (const name of await readdir(folder)) if (name.startsWith(UNFINISHED)) await rm(join(folder, name));
     await requireRoom((await stat(join(dataDir, DATABASE))).size);

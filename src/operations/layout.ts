@@ -14,7 +14,7 @@ export const USED = "used";
 /** The host folders that agents have been able to write. */
 export const WRITABLE_HISTORY = "writable-folders.json";
 export const BACKUPS = "backups";
-/** Where a restore works if `backups` is a link. It moves files in and out, which takes a folder on the same disk. */
+/** Where a restore works if `backups` is a link. It renames files, so it needs a folder on the data folder's disk. */
 export const RESTORES = "restores";
 export const SERVICE_VARIABLES = "service.env";
 export const SERVICE_LOG = "service.log";

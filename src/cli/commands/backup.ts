@@ -3,13 +3,11 @@ import { join, resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { hasCode, ignoring, messageOf, TandemError } from "../../core/errors.ts";
 import { parse } from "../../core/parse.ts";
-import { isWithin } from "../../core/ports/sandbox.ts";
 import { oneLine } from "../../core/text.ts";
 import { type Config, VERSION } from "../../daemon/config.ts";
-import { Passphrase, saveArchive } from "../../operations/backup-files.ts";
+import { Passphrase, requireBackupFolder, saveArchive } from "../../operations/backup-files.ts";
 import { readKeyFile, sealKey } from "../../operations/key-file.ts";
-import { BACKUPS, SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
-import type { Client } from "../client.ts";
+import { SECRET_KEY, type SealedKey, stamp } from "../../operations/layout.ts";
 import { megabytes, print, printJson, readSecret, remark, shownTime, showProgress } from "../console.ts";
 import type { Context } from "../context.ts";
 
@@ -36,10 +34,13 @@ export function addBackupCommands(program: Command, context: Context): void {
         "key",
       ),
     )
-    .option("--force", "write it even where an agent can read it, and then with that key only under a passphrase")
+    .option(
+      "--force",
+      "write it even where an agent can read it. The key is then left out, unless you add --passphrase",
+    )
     .option("--json")
     .action((path: string | undefined, options: BackupOptions) =>
-      context.remoteUrl ? download(context.client, path, options) : backUp(context.config, path, options),
+      context.remoteUrl ? download(context, path, options) : backUp(context.config, path, options),
     );
 
   program
@@ -52,15 +53,10 @@ export function addBackupCommands(program: Command, context: Context): void {
 
 async function backUp(config: Config, path: string | undefined, { key, passphrase, force, json }: BackupOptions) {
   const { createBackup } = await import("../../operations/backup.ts");
-  const { agentsThatCanRead } = await import("../backup-readers.ts");
-  const file = fileFor(path ?? `${join(config.dataDir, BACKUPS)}/`);
+  const { checkReaders } = await import("../backup-readers.ts");
+  const file = fileFor(path ?? `${requireBackupFolder(config.dataDir)}/`);
   await using postgres = await connectCluster(config, "There is nothing to back up. Check TANDEM_DATABASE_URL.");
-  const readers = await agentsThatCanRead(file, config, postgres);
-  if (readers.length > 0 && !force)
-    throw new TandemError(
-      "forbidden",
-      `Nothing was written, since these agents could read everyone's notes and messages in ${file}: ${readers.join(", ")}. Name a place out of their reach, or none to use the data folder. To let them read it, add --force.`,
-    );
+  const readers = await checkReaders(file, config, { force });
   const sealedKey = passphrase ? await askAndSeal(config) : undefined;
   const withSecretKey = key && !sealedKey && !config.secretKey && readers.length === 0;
   const { manifest, archive } = createBackup({ ...config, postgres, version: VERSION, withSecretKey, sealedKey });
@@ -82,13 +78,20 @@ async function backUp(config: Config, path: string | undefined, { key, passphras
         ? "It holds the secret key, so whoever has this file has your stored credentials."
         : `It does not hold the secret key. To use the stored secrets after a restore, keep ${config.secretKey ? "TANDEM_SECRET_KEY" : join(config.dataDir, SECRET_KEY)} too.`,
     );
-  if (readers.length === 0 && !config.hidden.some((folder) => isWithin(file, folder)))
-    print("Keep it out of every folder that an agent can read.");
+  if (readers.length > 0)
+    print(`These agents can read it, so it gets the key only with --passphrase: ${readers.join(", ")}.`);
+  else if (path) print("Keep it out of every folder that an agent can read.");
 }
 
 /** Another machine's daemon hands out its secret key only under a passphrase. */
-async function download(client: Client, path: string | undefined, { passphrase, json }: BackupOptions) {
+async function download(
+  { client, localConfig }: Context,
+  path: string | undefined,
+  { passphrase, force, json }: BackupOptions,
+) {
+  const { checkReaders } = await import("../backup-readers.ts");
   const file = fileFor(path ?? ".");
+  await checkReaders(file, localConfig, { force });
   const { body } = passphrase
     ? await client.request("POST", "/api/backup", { passphrase: await askPassphrase() })
     : await client.request("GET", "/api/backup");
@@ -143,7 +146,7 @@ export async function saveDownload(archive: ReadableStream<Uint8Array>, file: st
     if (hasCode(error, "database_damaged")) throw error;
     throw new TandemError(
       "invalid_request",
-      `${file} was not written (${messageOf(error)}). Check the path and the free space.`,
+      `${file} was not written (${messageOf(error)}). Check the path, your permission to write there, and the free space.`,
     );
   }
 }

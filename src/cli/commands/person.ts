@@ -88,6 +88,7 @@ export function addPersonCommands(program: Command, context: Context): void {
     )
     .option("--delete", "delete their data")
     .option("--this-node-only", "in a cluster, export without the folders on other nodes")
+    .option("--force", "export even to where an agent can read it")
     .option("-y, --yes", "do not ask")
     .action((name: string, options: RemoveOptions) => remove(context, name, options));
 }
@@ -115,9 +116,9 @@ function bodyOf({ role, agents, share, budget }: Grants) {
   return { role, agents, sharedTags, dailyBudgetUsd: budget === "none" ? null : budget };
 }
 
-type RemoveOptions = { export?: string; delete?: boolean; thisNodeOnly?: boolean; yes?: boolean };
+type RemoveOptions = { export?: string; delete?: boolean; thisNodeOnly?: boolean; force?: boolean; yes?: boolean };
 
-async function remove({ client }: Context, name: string, options: RemoveOptions): Promise<void> {
+async function remove({ client, localConfig }: Context, name: string, options: RemoveOptions): Promise<void> {
   const { person, consequences } = await client.call<{ person: ListedPerson; consequences: string[] }>(
     "GET",
     path`/api/people/${name}`,
@@ -131,6 +132,7 @@ async function remove({ client }: Context, name: string, options: RemoveOptions)
     );
   if (file && existsSync(file))
     throw new TandemError("conflict", `${file} exists, and an export replaces no file. Name another.`);
+  if (file) await (await import("../backup-readers.ts")).checkReaders(file, localConfig, options);
   if (!options.yes && !process.stdin.isTTY)
     throw new TandemError("invalid_request", `${NOTHING_REMOVED} Add --yes to remove ${person.name}.`);
   const fate = file ? `move their data to ${file}` : "delete their data for good";
