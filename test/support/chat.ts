@@ -9,6 +9,8 @@ export function chatOf(page) {
     replies: log.locator("article.outbound[data-id]"),
     sent: (text) => log.locator("article.inbound").filter({ hasText: text }),
     reply: (text) => log.locator("article.outbound[data-id]").filter({ hasText: text }),
+    /** A channel's link in the list, which may have gained its mark. */
+    channel: (name) => page.getByRole("link", { name: new RegExp(`^${name}( Unread)?$`) }),
     button: (name) => page.getByRole("button", { name, exact: true }),
 
     /** Resolves once the daemon has the message. */

@@ -72,7 +72,7 @@ test("a slash opens the menu, and a command or Stop is about what is on screen",
   expect(await tandem.ask("planner", { text: "HISTORY", subject: "old" })).toBe('history: ["remember me"]');
 
   const ids = [await tandem.send("planner", "DRIP 5000 100"), await tandem.send("planner", "DRIP 5001 100")];
-  await page.getByRole("link", { name: "planner", exact: true }).click();
+  await chat.channel("planner").click();
   await poll(() => chat.live.count()).toBe(2);
   await chat.box.fill("/stop");
   await chat.box.press("Enter");
@@ -97,7 +97,7 @@ test("a long answer stays through a reload, and a slow send leaves an empty box 
   await page.route(/\/send$/, (route) => link.promise.then(() => route.continue()));
   await chat.box.fill("slowly");
   await chat.box.press("Enter");
-  for (const name of ["assistant", "scout"]) await page.getByRole("link", { name, exact: true }).click();
+  for (const name of ["assistant", "scout"]) await chat.channel(name).click();
   await page.getByRole("article", { name: "Not sent yet" }).getByText("slowly").waitFor();
   expect(await chat.box.inputValue()).toBe("");
   link.resolve();

@@ -91,7 +91,7 @@ test("a push comes only when nobody looks, is shown, and opens its thread", asyn
   const resume = tandem.model.pause("while I am away");
   await chat.say("while I am away");
   const thread = page.url();
-  await page.getByRole("link", { name: "assistant", exact: true }).click();
+  await chat.channel("assistant").click();
   await page.getByRole("heading", { level: 1, name: "assistant" }).waitFor();
   resume();
   await poll(() => phone.pushes).toMatchObject([
