@@ -96,6 +96,7 @@ const paths = [
   ...["tag=agent/message", "search=unicode"].map((query) => `/vault/default/api/notes?include_content=true&${query}`),
 ];
 const answers = Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await api("GET", path)])));
+delete answers["/api/people/member"].person.spentTodayUsd;
 answers["/api/mcp-servers"] = { servers: (await api("GET", "/api/mcp-servers")).servers };
 answers["/api/settings"] = { settings: (await api("GET", "/api/settings")).settings };
 

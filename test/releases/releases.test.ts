@@ -2,6 +2,7 @@ import { createReadStream, mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path";
 import { extract } from "tar";
 import { expect, test } from "vitest";
+import { clockOf, DAY, FAKE_CLOCK } from "../support/clock.ts";
 import { API_KEY } from "../support/model.ts";
 import { startTandem } from "../support/tandem.ts";
 import { breakingChanges } from "./api-changes.ts";
@@ -14,7 +15,10 @@ const jsonOf = (release, name) => JSON.parse(readFileSync(fileOf(release, name),
 
 test.each(RELEASES)("the state of %s opens whole, its work goes on, and its API is still served", async (release) => {
   const { token, answers, heldId } = jsonOf(release, "answers.json");
-  await using tandem = await startTandem({ database: "sqlite", start: false, env: { TANDEM_API_KEY: undefined } });
+  const env = { TANDEM_API_KEY: undefined };
+  await using tandem = await startTandem({ database: "sqlite", start: false, env, ...FAKE_CLOCK });
+  // An answer that depends on the date then fails today, and not on some later day.
+  await clockOf(tandem).jump(3650 * DAY);
   expect(await tandem.cli(["restore", fileOf(release, "state.tar.gz")])).toMatchObject({ code: 0, stderr: "" });
   await tandem.start();
   for (const [path, answer] of Object.entries(answers)) {

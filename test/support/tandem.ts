@@ -84,7 +84,7 @@ export async function startTandem({
     ...{ home, model, env: environment, dataDir: join(stateDir, "tandem"), url: "", token: "", pid: 0 },
     database: postgres,
     output: () => daemon.output.stdout + daemon.output.stderr,
-    hasEnded: () => daemon.child.exitCode !== null || daemon.child.signalCode !== null,
+    hasEnded: () => !daemon || daemon.child.exitCode !== null || daemon.child.signalCode !== null,
 
     async start() {
       daemon = spawnTandem(environment, [command, ...args], { nodeArgs, user, within, install });
