@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { say } from "../../src/demo/moves.ts";
 import { checkPage, startWeb, tabTo } from "../support/browser.ts";
 import { chatOf } from "../support/chat.ts";
+import { poll } from "../support/poll.ts";
 import { slowTest } from "../support/slow-test.ts";
 
 let web: Awaited<ReturnType<typeof startWeb>>;
@@ -300,6 +301,26 @@ slowTest(
     await page.getByText("That message is no longer here.").waitFor();
   },
 );
+
+test("messages that are written before the agent's mode is known share a thread, and the page follows them", async () => {
+  await web.tandem.define({ name: "early", mode: "multi-threaded" });
+  await using page = await web.open("/chat/early");
+  const chat = chatOf(page);
+  const [mode, sending] = [Promise.withResolvers(), Promise.withResolvers()];
+  await page.route(/\/api\/agent-defs$/, (route) => mode.promise.then(() => route.continue()));
+  await page.route(/\/send$/, (route) => sending.promise.then(() => route.continue()));
+  await page.reload();
+  await chat.channel("early").waitFor();
+  for (const text of ["one", "two"]) {
+    await chat.box.fill(text);
+    await chat.box.press("Enter");
+  }
+  sending.resolve();
+  await poll(() => web.tandem.replies("early")).toHaveLength(2);
+  expect((await web.tandem.api("GET", "/api/threads?channel=early")).threads).toHaveLength(1);
+  mode.resolve();
+  await page.getByRole("heading", { level: 1, name: "one" }).waitFor();
+});
 
 test("threads are opened, kept apart, renamed, reset and deleted", async () => {
   await using page = await web.open("/chat/planner");

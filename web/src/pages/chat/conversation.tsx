@@ -1,5 +1,6 @@
 import { Link, useLocation, useNavigate } from "@tanstack/react-router";
 import { ArrowDown } from "lucide-react";
+import { useEffect, useEffectEvent, useState } from "react";
 import { ApiError, isUnreachable } from "../../api/client.ts";
 import { useApi } from "../../api/hooks.ts";
 import { ApprovalCard } from "../../ui/approval-card.tsx";
@@ -56,19 +57,24 @@ export function Conversation({ place, live, sought }: ConversationProps) {
     (one) => one === running.find(({ threadId }) => threadId === one.threadId) || live.streams[one.id]?.parts.length,
   );
 
+  // The page follows a message into the thread that it has opened. That it has may be known only after it was sent.
+  const [sentTo, setSentTo] = useState<string>();
+  const follow = useEffectEvent((thread: string) => {
+    draft.moveTo(thread);
+    navigate({ to: ".", search: { thread }, replace: isNew });
+  });
+  useEffect(() => {
+    if (sentTo && place.opens) follow(sentTo);
+  }, [sentTo, place.opens]);
+
   function send(steers?: string) {
-    const { page, writesTo } = place;
-    // Without a connection the agent's mode is not known, so its own page may open a thread too.
-    const mayOpen = place.opens || (place.exists === undefined && !threadId);
+    const { page, writesTo, mayOpen } = place;
     const opens = mayOpen ? `${channel} ${visit}` : undefined;
     const message = steers
       ? { text: `/steer ${draft.text}`, threadId: steers }
       : { text: draft.text, threadId: writesTo, newThread: isNew || undefined, opens };
     outbox.add({ ...message, channel, page, after: messages.at(-1)?.id }, draft.attachments, (thread) => {
-      // The reader may have gone to another page meanwhile.
-      if (steers || !place.opens || !ref.current) return;
-      draft.moveTo(thread);
-      navigate({ to: ".", search: { thread }, replace: isNew });
+      if (mayOpen && !steers) setSentTo(thread);
     });
     draft.clear();
     toLatest();

@@ -23,7 +23,8 @@ function useChannelFacts(channel: string) {
   const member = useMember();
   const channels = useChannels().data?.channels;
   const listed = channels?.find(({ name }) => name === channel);
-  const def = useApi("/api/agent-defs", { enabled: !member }).data?.defs.find(({ name }) => name === listed?.agent);
+  const defs = useApi("/api/agent-defs", { enabled: !member }).data?.defs;
+  const def = defs?.find(({ name }) => name === listed?.agent);
   const isBot = listed?.isBot ?? false;
   if (!member) {
     const exists = channels && listed !== undefined;
@@ -31,7 +32,8 @@ function useChannelFacts(channel: string) {
       agent: listed?.agent,
       exists,
       isBot,
-      opensThreads: def?.mode === "multi-threaded",
+      // Undefined until both lists have loaded.
+      opensThreads: channels && defs && def?.mode === "multi-threaded",
       canWrite: true,
       canImport: def?.name === channel && def.backend === "programmatic",
       needsThread: false,
@@ -74,7 +76,9 @@ export function usePlace(channel: string, chosen: string | undefined) {
     /** Whether it shows the channel without the threads beside its main one. */
     isMain: main !== undefined && chosen === undefined,
     /** Whether a message that is written here opens a thread. */
-    opens: isNew || (opensThreads && !threadId),
+    opens: isNew || (opensThreads === true && !threadId),
+    /** The same, or the agent's mode is not known yet: the page is still loading, or has no connection. */
+    mayOpen: isNew || (opensThreads !== false && !threadId),
     canOpenThread: canWrite && !isBot && exists !== false,
     isDeleted: named.error instanceof ApiError && named.error.code === "not_found",
     /** Undefined until it is known. A removed channel can still be read. */
