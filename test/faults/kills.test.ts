@@ -62,8 +62,9 @@ test.concurrent.each(RUNS)(
     /** The database goes while the model has a call, and so before that is booked and its turn committed. */
     async function outage(ms) {
       const down = Promise.withResolvers();
-      duringCall = () => server.stop().then(down.resolve);
+      // Started first, since a call of the killed daemon's may still arrive, and no daemon starts without its database.
       await tandem.start();
+      duringCall = () => server.stop().then(down.resolve);
       await down.promise;
       await sleep(ms);
       await server.start();
