@@ -16,7 +16,8 @@ export function hiddenPaths({ hidden, dataDir }: { hidden: string[]; dataDir: st
 
 /** Whether a sandbox would show a path of the host. Unlike `resolveAccess`, it also works if the sandbox cannot start. */
 export function wouldShow(confinement: Confinement, path: string, hidden: string[]): boolean {
-  const isIn = (folder: string) => isWithin(realPathOf(path), realPathOf(folder));
+  const real = realPathOf(path);
+  const isIn = (folder: string) => isWithin(real, realPathOf(folder));
   if (hidden.some(isIn)) return false;
   const isLinux = process.platform === "linux";
   if (confinement.filesystem === "full" && !(isLinux && LINUX_VOLATILE.some(isIn))) return true;

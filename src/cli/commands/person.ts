@@ -118,7 +118,8 @@ function bodyOf({ role, agents, share, budget }: Grants) {
 
 type RemoveOptions = { export?: string; delete?: boolean; thisNodeOnly?: boolean; force?: boolean; yes?: boolean };
 
-async function remove({ client, localConfig }: Context, name: string, options: RemoveOptions): Promise<void> {
+async function remove(context: Context, name: string, options: RemoveOptions): Promise<void> {
+  const { client } = context;
   const { person, consequences } = await client.call<{ person: ListedPerson; consequences: string[] }>(
     "GET",
     path`/api/people/${name}`,
@@ -132,7 +133,7 @@ async function remove({ client, localConfig }: Context, name: string, options: R
     );
   if (file && existsSync(file))
     throw new TandemError("conflict", `${file} exists, and an export replaces no file. Name another.`);
-  if (file) await (await import("../backup-readers.ts")).checkReaders(file, localConfig, options);
+  if (file) await (await import("../backup-readers.ts")).checkReaders(file, context.localConfig, options);
   if (!options.yes && !process.stdin.isTTY)
     throw new TandemError("invalid_request", `${NOTHING_REMOVED} Add --yes to remove ${person.name}.`);
   const fate = file ? `move their data to ${file}` : "delete their data for good";
