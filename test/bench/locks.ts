@@ -5,6 +5,7 @@ import pg from "pg";
 import { startCluster } from "../support/cluster.ts";
 import { startPostgres } from "../support/postgres-server.ts";
 import { farAway } from "./distance.ts";
+import { ms } from "./figures.ts";
 import { talkTo } from "./rig.ts";
 import { processorMs, withDescendants } from "./usage.ts";
 
@@ -28,6 +29,12 @@ export async function measure(report) {
     target: `3× or ${percent(BUSY)} busy`,
     met: four.rate / one.rate >= 3 || four.busy >= BUSY,
   });
+  for (const [nodes, { msPerTurn }] of Object.entries({ 1: one, 4: four }))
+    report({
+      measure: `Processor time for a turn, on ${nodes}`,
+      result: ms(msPerTurn.all),
+      from: `nodes ${ms(msPerTurn.nodes)}, the load and the relay ${ms(msPerTurn.load)}, and the rest in PostgreSQL`,
+    });
   report({
     measure: "Time that each of the 4 waits for locks",
     result: `${(100 * four.waiting).toFixed(1)}%`,
@@ -56,16 +63,17 @@ async function run(near, server, count) {
     for (; !isOver; turns++) await say({ text: "hello", threadId }, nodes[thread % count]);
   });
   await sleep(WARM_UP_MS);
-  const [turnsBefore, before, start] = [turns, ownProcessorMs(), performance.now()];
+  const [turnsBefore, before, start] = [turns, processorTimes(nodes), performance.now()];
   const waiting = (await sampleWaits(near.url)) / count;
-  const [ms, used] = [performance.now() - start, ownProcessorMs() - before];
-  const rate = (1000 * (turns - turnsBefore)) / ms;
+  const [elapsed, after, done] = [performance.now() - start, processorTimes(nodes), turns - turnsBefore];
+  const rate = (1000 * done) / elapsed;
+  const msPerTurn = Object.fromEntries(Object.keys(after).map((part) => [part, (after[part] - before[part]) / done]));
   isOver = true;
   await Promise.all(talks);
   if (cluster.model.calls.length > 0) throw new Error("The real runner has answered, not the stand-in");
   const [{ unwritten }] = cluster.database.sql("select count(*) as unwritten from work where lane like 'send:%'");
   if (unwritten > 10 * rate) throw new Error(`The notes do not keep up: ${unwritten} are unwritten`);
-  return { rate, waiting, busy: used / ms / availableParallelism() };
+  return { rate, waiting, msPerTurn, busy: (after.all - before.all) / elapsed / availableParallelism() };
 }
 
 /** How many connections wait for a lock of any kind, on average. A node has one with which it writes. */
@@ -79,5 +87,12 @@ async function sampleWaits(url) {
   return samples.reduce((sum, one) => sum + one) / samples.length;
 }
 
-/** Of the nodes, the database and the load. */
-const ownProcessorMs = () => withDescendants(process.pid).reduce((sum, pid) => sum + processorMs(pid), 0);
+/** `all` is of the nodes, the database and the load. */
+function processorTimes(nodes) {
+  const sum = (pids) => pids.reduce((total, pid) => total + processorMs(pid), 0);
+  return {
+    all: sum(withDescendants(process.pid)),
+    nodes: sum(nodes.flatMap(({ pid }) => withDescendants(pid))),
+    load: processorMs(process.pid),
+  };
+}
