@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { shareTandem } from "./support/shared-tandem.ts";
+import { slowTest } from "./support/slow-test.ts";
+import { startTandem } from "./support/tandem.ts";
 
 const shared = shareTandem();
 
@@ -30,4 +32,20 @@ test("long messages come in pages by size, and a reader who follows them gets al
 
   const cuts = async () => (await tandem.api("GET", "/api/channels/wordy/search?q=word")).hits.map((hit) => hit.isCut);
   await expect.poll(cuts).toEqual([...Array(8).fill(undefined), true, true]);
+});
+
+slowTest("more text than the daemon has memory for can wait, be held, be counted and be deleted", async () => {
+  await using tandem = await startTandem({ nodeArgs: ["--max-old-space-size=150"] });
+  const resume = tandem.model.pause("first");
+  const first = await tandem.send("assistant", "first");
+  await tandem.until(first, "running");
+  let last = "";
+  for (let count = 0; count < 200; count++) last = await tandem.send("assistant", `${count}${"-".repeat(1e6)}`);
+  expect(await tandem.ask("assistant", "/status")).toMatch(/Running: first\n.*Waiting: 200/s);
+
+  await tandem.settings({ dailyBudgetUsd: 0 });
+  resume();
+  await tandem.until(last, "held");
+  await tandem.api("DELETE", `/api/threads/${(await tandem.timeline(first)).message.threadId}`);
+  expect(await tandem.messages("assistant")).toEqual([]);
 });

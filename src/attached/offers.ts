@@ -1,5 +1,5 @@
 import { type Routing, requireChannel, routeChannel } from "../agents/routing.ts";
-import { type Inbound, inboundInState } from "../conversations/rows.ts";
+import { type InboundHeader, inboundInState } from "../conversations/rows.ts";
 import { TandemError } from "../core/errors.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { isKnownEmpty } from "../db/cache.ts";
@@ -63,7 +63,7 @@ export function parkedThreads(db: Db) {
 }
 
 /** A thread's open messages that are neither on offer nor claimed, up to the first that waits for its words. */
-export async function unoffered(db: Db, { thread_id, channel }: Inbound): Promise<Inbound[]> {
+export async function unoffered(db: Db, { thread_id, channel }: InboundHeader): Promise<InboundHeader[]> {
   const open = await inboundInState(db, thread_id, ...OPEN_STATES)
     .where("id", "not in", offered(db, channel, "pending").select("id"))
     .where("id", "not in", claimedIds(db))

@@ -4,7 +4,7 @@ import type { Conclude, Ending } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
 import type { Responder } from "../conversations/responder.ts";
-import { type Inbound, priorityOf } from "../conversations/rows.ts";
+import { type Inbound, type InboundHeader, priorityOf } from "../conversations/rows.ts";
 import { countTurn } from "../conversations/threads.ts";
 import { TANDEM } from "../core/message.ts";
 import type { Tx } from "../db/database.ts";
@@ -34,7 +34,7 @@ export type ClientResponder = ReturnType<typeof createClientResponder>;
  */
 export function createClientResponder({ lanes, bus, messages, outbox, conclude }: ClientResponderDeps) {
   /** `detail` says why a message is offered again. */
-  async function offer(tx: Tx, inbound: Inbound, detail?: string): Promise<void> {
+  async function offer(tx: Tx, inbound: InboundHeader, detail?: string): Promise<void> {
     const { id, channel } = inbound;
     // A new row goes to the end of the clients' streams.
     const old = await tx.deleteFrom("offers").where("message_id", "=", id).returning("claimed_at").executeTakeFirst();
@@ -52,7 +52,7 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
   }
 
   /** A transport's chat shows no states, so its people are told, once for each run of waiting messages. */
-  async function explainSilence(tx: Tx, inbound: Inbound, text: string): Promise<void> {
+  async function explainSilence(tx: Tx, inbound: InboundHeader, text: string): Promise<void> {
     const { id, channel, thread_id, author } = inbound;
     if (author !== "person" || (await chatOfThread(tx, channel, thread_id)) === undefined) return;
     if (await answeringClients(tx, channel).executeTakeFirst()) return;
@@ -61,9 +61,9 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
     await outbox.notify(tx, inbound, `unattended:${first?.id ?? id}`, text);
   }
 
-  const isForClient = ({ task }: Inbound) => task === "answer" || task === "steer";
+  const isForClient = ({ task }: InboundHeader) => task === "answer" || task === "steer";
 
-  const take = (tx: Tx, inbound: Inbound) =>
+  const take = (tx: Tx, inbound: InboundHeader) =>
     isForClient(inbound)
       ? offer(tx, inbound)
       : conclude(tx, inbound, {
@@ -99,7 +99,7 @@ export function createClientResponder({ lanes, bus, messages, outbox, conclude }
     },
 
     /** Every change of state ends a claim, and shows in the note of a message that was ever offered. */
-    async onStateChange(tx: Tx, inbound: Inbound): Promise<void> {
+    async onStateChange(tx: Tx, inbound: InboundHeader): Promise<void> {
       const found = await findOffer(tx, inbound.id);
       if (found) await messages.updateNote(tx, inbound);
       if (!found?.claimed_at) return;

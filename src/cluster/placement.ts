@@ -1,5 +1,5 @@
 import { routeChannel } from "../agents/routing.ts";
-import { type Inbound, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
+import { type Inbound, type InboundHeader, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
 import { type Agent, hasHostPaths } from "../core/agent.ts";
 import { type Cluster, isAlive, takesTurns } from "../core/ports/cluster.ts";
 import type { Reason } from "../core/reasons.ts";
@@ -59,7 +59,7 @@ export function createPlacement({ db, lanes, cluster, onMove }: PlacementDeps) {
       return { alive: others.map(({ id }) => id), takingTurns: others.filter(takesTurns).map(({ id }) => id) };
     },
 
-    async letGoIfNew(tx: Tx, { channel, thread_id, commits }: Inbound): Promise<void> {
+    async letGoIfNew(tx: Tx, { channel, thread_id, commits }: InboundHeader): Promise<void> {
       const lane = turnLane(thread_id);
       const placed = await placementOf(tx, lane);
       if (placed?.node_id !== cluster.self.id || placed.files_node_id !== null || commits > 0) return;

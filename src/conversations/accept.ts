@@ -17,7 +17,16 @@ import type { Conclude } from "./conclude.ts";
 import type { Control } from "./control.ts";
 import { type Enqueuer, findAccepted, type Incoming } from "./enqueue.ts";
 import type { ResponderFor } from "./responder.ts";
-import { busyThreads, type Inbound, loadThread, openMessages, type Selection, textOf, threadScope } from "./rows.ts";
+import {
+  busyThreads,
+  type Inbound,
+  loadInbound,
+  loadThread,
+  openMessages,
+  type Selection,
+  textOf,
+  threadScope,
+} from "./rows.ts";
 import { namedThread } from "./threads.ts";
 
 /** The commands that wait their turn in the thread's lane, like any message. */
@@ -164,7 +173,7 @@ async function statusOf(tx: Tx, threads: Selection, routing: Routing, person: st
   const explained = open.filter(({ state, reason_json }) => state !== "running" && reason_json !== null);
   return [
     ...(running.length > 0
-      ? running.map((inbound) => `Running: ${oneLine(textOf(inbound), 80)}`)
+      ? await Array.fromAsync(running, async ({ id }) => `Running: ${oneLine(textOf(await loadInbound(tx, id)), 80)}`)
       : ["No turn is running."]),
     ...((await busyThreads(tx, threads)).length > 0 ? ["Background work is going on. `/stop` ends it."] : []),
     `Waiting: ${open.length - running.length}`,

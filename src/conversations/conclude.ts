@@ -10,7 +10,7 @@ import type { Enqueuer } from "./enqueue.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Replies } from "./replies.ts";
-import { type Callback, callbackOf, findThread, type Inbound, loadThread, turnLane } from "./rows.ts";
+import { type Callback, callbackOf, findThread, type InboundHeader, loadThread, turnLane } from "./rows.ts";
 import { markUnseen } from "./unseen.ts";
 
 const CALLBACK_LENGTH = 100_000;
@@ -42,7 +42,7 @@ export function createConclude(deps: ConcludeDeps) {
   const { lanes, messages, outbox, replies, enqueuer, chains, approvals, onJobResult } = deps;
 
   /** Gives the reply, if there is one. */
-  async function tellPerson(tx: Tx, inbound: Inbound, ending: Ending): Promise<Reply | undefined> {
+  async function tellPerson(tx: Tx, inbound: InboundHeader, ending: Ending): Promise<Reply | undefined> {
     if ("reply" in ending) {
       const { reply: text, sender, files } = ending;
       const row = await outbox.post(tx, inbound, { key: `reply:${inbound.id}`, text, sender, files, isReply: true });
@@ -54,7 +54,7 @@ export function createConclude(deps: ConcludeDeps) {
     return undefined;
   }
 
-  async function tellFailure(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
+  async function tellFailure(tx: Tx, inbound: InboundHeader, reason: Reason): Promise<void> {
     if (reason.code === "chain-cap") return chains.tell(tx, inbound, reason);
     const advice = wouldFailAgain(reason) ? "" : ` To try again: \`tandem retry ${inbound.id}\`.`;
     const words = inbound.person === FIRST_OWNER ? wordReason(reason) + advice : causeOf(reason);
@@ -63,7 +63,7 @@ export function createConclude(deps: ConcludeDeps) {
   }
 
   /** Tells the agent that delegated a message how it ended. */
-  async function callBack(tx: Tx, inbound: Inbound, callback: Callback, reply?: Reply): Promise<void> {
+  async function callBack(tx: Tx, inbound: InboundHeader, callback: Callback, reply?: Reply): Promise<void> {
     if (!(await routeChannel(tx, callback.channel))) {
       const text = `The answer was to go on to ${callback.channel}, which does not exist.`;
       return messages.record(tx, inbound, { kind: "warning", text });
@@ -103,7 +103,12 @@ export function createConclude(deps: ConcludeDeps) {
   }
 
   /** `keepsWork` is for the message that began an attempt. The attempt still needs its work, and finishes it itself. */
-  return async function conclude(tx: Tx, inbound: Inbound, ending: Ending, { keepsWork = false } = {}): Promise<void> {
+  return async function conclude(
+    tx: Tx,
+    inbound: InboundHeader,
+    ending: Ending,
+    { keepsWork = false } = {},
+  ): Promise<void> {
     if (!keepsWork && inbound.task !== "none") await lanes.cancel(tx, turnLane(inbound.thread_id), inbound.id);
     const reply = await tellPerson(tx, inbound, ending);
     await approvals.withdraw(tx, inbound.id);

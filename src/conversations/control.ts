@@ -8,7 +8,16 @@ import type { Conclude } from "./conclude.ts";
 import type { Enqueuer } from "./enqueue.ts";
 import { next } from "./message-state.ts";
 import type { MessageStore } from "./message-store.ts";
-import { type Inbound, loadInbound, openMessages, reasonOf, type Selection, threadIds, updateTurn } from "./rows.ts";
+import {
+  type InboundHeader,
+  loadInbound,
+  openMessages,
+  reasonOf,
+  type Selection,
+  selectHeaders,
+  threadIds,
+  updateTurn,
+} from "./rows.ts";
 
 /** Throws if the caller has no business with this message or request. */
 export type Guard = (about: { channel: string; audience: string }) => void;
@@ -25,7 +34,7 @@ export type Control = ReturnType<typeof createControl>;
 
 /** Stops, cancels and retries messages. */
 export function createControl({ db, bus, messages, enqueuer, conclude, stopBackground }: ControlDeps) {
-  async function stopOne(tx: Tx, inbound: Inbound, code: StopCode): Promise<void> {
+  async function stopOne(tx: Tx, inbound: InboundHeader, code: StopCode): Promise<void> {
     // A client cannot be signalled, and hears of the stop when its reply is refused.
     if (inbound.state === "running" && reasonOf(inbound)?.code !== "claimed") {
       // Marked first and signalled second, so that a crash in between cannot bring it back.
@@ -77,6 +86,13 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
       for (const inbound of await openMessages(tx, threads)) await stopOne(tx, inbound, code);
     },
 
+    /** Stops a thread's side work, and those of these messages that are running or waiting. */
+    async stopSome(tx: Tx, threadId: string, ids: string[], code: StopCode): Promise<void> {
+      await stopSideWork(tx, { id: threadId }, code);
+      const open = selectHeaders(tx).where("id", "in", ids).where("state", "in", OPEN_STATES);
+      for (const inbound of await open.execute()) await stopOne(tx, inbound, code);
+    },
+
     cancel: (id: string, guard: Guard): Promise<void> =>
       transact(db, async (tx) => {
         const inbound = await loadInbound(tx, id);
@@ -100,7 +116,7 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
     cancelWaiting: (
       audiences: Audiences,
       threadOrChannel: string,
-      applies: (inbound: Inbound) => boolean,
+      applies: (inbound: InboundHeader) => boolean,
     ): Promise<number> =>
       transact(db, async (tx) => {
         const open = [

@@ -14,7 +14,16 @@ import { requireLock } from "../db/scope.ts";
 import type { Basics, Lanes } from "../queue/lanes.ts";
 import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
 import { next, type StateEvent } from "./message-state.ts";
-import { type Inbound, isScratch, listFiles, loadThread, NOTE_SOURCE, textOf, turnLane } from "./rows.ts";
+import {
+  type Inbound,
+  type InboundHeader,
+  isScratch,
+  listFiles,
+  loadThread,
+  NOTE_SOURCE,
+  textOf,
+  turnLane,
+} from "./rows.ts";
 
 const NOTES_PER_DELIVERY = 100;
 /** The notes that a turn begins with wait this long for those that it ends with, to be written together. */
@@ -37,7 +46,7 @@ export type About = Pick<Inbound, "id" | "thread_id" | "answer_channel" | "audie
 
 interface MessageStoreDeps extends Basics<"lanes" | "bus"> {
   /** Runs in the transaction of every change of state. */
-  onStateChange(tx: Tx, inbound: Inbound): Promise<void>;
+  onStateChange(tx: Tx, inbound: InboundHeader): Promise<void>;
 }
 
 export type MessageStore = ReturnType<typeof createMessageStore>;
@@ -103,7 +112,12 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
   }
 
   /** The one place where an inbound message changes state. Throws if the event cannot happen to it. */
-  async function changeState(tx: Tx, inbound: Inbound, event: StateEvent, reason?: Reason): Promise<Inbound> {
+  async function changeState<Message extends InboundHeader>(
+    tx: Tx,
+    inbound: Message,
+    event: StateEvent,
+    reason?: Reason,
+  ): Promise<Message> {
     const { id, state: from } = inbound;
     requireLock(tx, turnLane(inbound.thread_id));
     const state = next(from, event);
@@ -147,7 +161,7 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     announce,
     announceMessage,
     updateThreadNote,
-    updateNote: (tx: Tx, inbound: Inbound) => deliver(tx, inbound, { messageId: inbound.id }),
+    updateNote: (tx: Tx, inbound: InboundHeader) => deliver(tx, inbound, { messageId: inbound.id }),
 
     /** Gives an inbound message the words of its voice notes. A note that someone else has written stays as it is. */
     async addWords(tx: Tx, inbound: Inbound, words: string): Promise<Inbound> {
@@ -168,25 +182,6 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
       if (!row) return;
       await deliver(tx, row, { messageId: id, isReworded: true });
       await announceMessage(tx, row, row);
-    },
-
-    /** Removes the notes of a thread and of its messages, from every vault that has some. */
-    async removeNotes(tx: Tx, threadId: string): Promise<void> {
-      const messages = await tx
-        .selectFrom("messages")
-        .select(["id", "vault"])
-        .where("thread_id", "=", threadId)
-        .execute();
-      const thread = await loadThread(tx, threadId);
-      if (isScratch(thread)) return;
-      const all = [{ id: threadId, vault: await notesVaultOf(tx, thread) }, ...messages];
-      for (const [vault, notes] of Map.groupBy(all, (note) => note.vault))
-        await queueRemoval(
-          tx,
-          lanes,
-          vault,
-          notes.map(({ id }) => id),
-        );
     },
   };
 }

@@ -7,7 +7,7 @@ import { type Db, startsWith, type Tx } from "../db/database.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { Outbox } from "./outbox.ts";
 import { selectReply } from "./reply-parts.ts";
-import { type Inbound, partsOf, textOf, updateTurn } from "./rows.ts";
+import { type InboundHeader, partsOf, textOf, updateTurn } from "./rows.ts";
 
 const UNSENT_LENGTH = 20_000;
 
@@ -25,10 +25,10 @@ type Occasion =
 /** Starts the key of all that an agent posts with its tools while it works on a message. */
 export const postKey = (inboundId: string) => `post:${inboundId}:`;
 
-export const saidIn = ({ said_json }: Inbound): SaidPart[] => JSON.parse(said_json ?? "[]");
+export const saidIn = ({ said_json }: InboundHeader): SaidPart[] => JSON.parse(said_json ?? "[]");
 
 /** Keeps what Claude has said for the message's reply, which a later attempt may complete. */
-export async function addToSaid(tx: Tx, inbound: Inbound, parts: SaidPart[]): Promise<Inbound> {
+export async function addToSaid(tx: Tx, inbound: InboundHeader, parts: SaidPart[]): Promise<InboundHeader> {
   if (parts.length === 0) return inbound;
   const said_json = JSON.stringify([...saidIn(inbound), ...parts]);
   await updateTurn(tx, inbound.id).set({ said_json }).execute();
@@ -51,7 +51,7 @@ export type Replies = ReturnType<typeof createReplies>;
 /** Turns what Claude has said into messages: all of it, and none of it twice. */
 export function createReplies({ messages, outbox }: { messages: MessageStore; outbox: Outbox }) {
   /** Gives the message that holds the answer, which may be one that the agent posted earlier in its turn. */
-  async function post(tx: Tx, inbound: Inbound, newParts: SaidPart[], occasion: Occasion = "reply") {
+  async function post(tx: Tx, inbound: InboundHeader, newParts: SaidPart[], occasion: Occasion = "reply") {
     const stored = occasion === "background" || occasion === "before-question" ? [] : saidIn(inbound);
     if (stored.length > 0) await updateTurn(tx, inbound.id).set({ said_json: null }).execute();
     const said = [...stored, ...newParts];
@@ -84,7 +84,7 @@ export function createReplies({ messages, outbox }: { messages: MessageStore; ou
 }
 
 /** What the agent has already sent to a message's chat while it worked on it. */
-function postedFor(tx: Tx, { id, seq, thread_id, answer_channel }: Inbound) {
+function postedFor(tx: Tx, { id, seq, thread_id, answer_channel }: InboundHeader) {
   return tx
     .selectFrom("messages")
     .selectAll()

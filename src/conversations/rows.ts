@@ -3,18 +3,19 @@ import { type Audiences, EVERYONE } from "../core/audience.ts";
 import { parseCommand } from "../core/commands.ts";
 import { TandemError } from "../core/errors.ts";
 import { type FileContent, type MessageState, OPEN_STATES, type Part } from "../core/message.ts";
-import { loadBySize } from "../core/pages.ts";
 import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import { loadBlob } from "../db/blobs.ts";
 import type { Db, Row } from "../db/database.ts";
-import { bytesIn } from "../db/dialect.ts";
 import { lock, lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
 import { defineLane } from "../queue/lanes.ts";
 
 /** An inbound message, with how it is to be answered. */
 export type Inbound = Row<"messages"> & Row<"turns"> & { state: MessageState };
+
+/** An inbound message without its text. Lists hold these, since each of any number of texts can be a megabyte. */
+export type InboundHeader = Omit<Inbound, "text_json" | "parts_json">;
 
 /** What an agent's posts, delegations and spend are about: the message that it is answering, or a terminal. */
 export type TurnContext = Pick<
@@ -123,6 +124,21 @@ export function selectInbound(db: Db) {
     .$narrowType<{ state: MessageState }>();
 }
 
+const HEADER_COLUMNS = [
+  ...(["seq", "id", "source", "source_id", "thread_id", "channel", "audience", "person", "definition_id"] as const),
+  ...(["vault", "direction", "sender", "partial", "subject", "extra_json", "in_reply_to", "created_at"] as const),
+  ...(["state", "reason_json"] as const),
+];
+
+export function selectHeaders(db: Db) {
+  return db
+    .selectFrom("messages")
+    .innerJoin("turns", "turns.message_id", "messages.id")
+    .select(HEADER_COLUMNS)
+    .selectAll("turns")
+    .$narrowType<{ state: MessageState }>();
+}
+
 export const findInbound = (db: Db, id: string) => selectInbound(db).where("id", "=", id).executeTakeFirst();
 
 export const noSuchMessage = (id: string) => new TandemError("not_found", `No inbound message has the id "${id}".`);
@@ -138,7 +154,7 @@ const IN_ORDER = sql`+seq`;
 
 /** Oldest first. */
 export function inboundInState(db: Db, threadId: string, ...states: MessageState[]) {
-  return selectInbound(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy(IN_ORDER);
+  return selectHeaders(db).where("state", "in", states).where("thread_id", "=", threadId).orderBy(IN_ORDER);
 }
 
 /** The runs of a job that have not ended, by the sender that its messages have. */
@@ -218,21 +234,12 @@ export function threadIds(db: Db, selection: Selection) {
     .where((row) => row.and(columns));
 }
 
-export async function openMessages(db: Db, threads: Selection): Promise<Inbound[]> {
-  const open = selectInbound(db).where("state", "in", OPEN_STATES).orderBy(IN_ORDER);
-  const sizes = open
-    .clearSelect()
-    .select(["id", bytesIn("text_json")])
-    .where("thread_id", "in", threadIds(db, threads));
-  return loadBySize(await sizes.execute(), (some) =>
-    open
-      .where(
-        "id",
-        "in",
-        some.map(({ id }) => id),
-      )
-      .execute(),
-  );
+export function openMessages(db: Db, threads: Selection): Promise<InboundHeader[]> {
+  return selectHeaders(db)
+    .where("state", "in", OPEN_STATES)
+    .where("thread_id", "in", threadIds(db, threads))
+    .orderBy(IN_ORDER)
+    .execute();
 }
 
 /** A thread whose process has background tasks. */
@@ -247,7 +254,7 @@ export function busyThreads(db: Db, threads: Selection): Promise<Busy[]> {
 }
 
 /** How often a message has met each kind of failure. */
-export const faultsOf = ({ faults_json }: Inbound): Partial<Record<TurnFailure["kind"], number>> =>
+export const faultsOf = ({ faults_json }: InboundHeader): Partial<Record<TurnFailure["kind"], number>> =>
   JSON.parse(faults_json);
 
-export const hasFaults = (inbound: Inbound): boolean => Object.keys(faultsOf(inbound)).length > 0;
+export const hasFaults = (inbound: InboundHeader): boolean => Object.keys(faultsOf(inbound)).length > 0;

@@ -10,7 +10,6 @@ import {
   busyThreads,
   findInbound,
   type Inbound,
-  loadInbound,
   loadThread,
   type Selection,
   updateThread,
@@ -50,16 +49,18 @@ export function createBackground({
   runner,
   approvals,
 }: BackgroundDeps) {
-  /** Gives the message that the work was for. */
-  async function forget(tx: Tx, { id, background_for }: Busy): Promise<Inbound> {
+  async function forget(tx: Tx, { id }: Busy): Promise<void> {
     await updateThread(tx, id).set({ background_for: null }).execute();
     await approvals.withdrawAll(tx, id);
-    return loadInbound(tx, background_for);
   }
 
   async function reportLost(tx: Tx, threads: Selection): Promise<void> {
-    for (const thread of await busyThreads(tx, threads))
-      await outbox.notify(tx, await forget(tx, thread), randomUUID(), LOST);
+    for (const thread of await busyThreads(tx, threads)) {
+      await forget(tx, thread);
+      // The message is gone if its thread is being deleted.
+      const inbound = await findInbound(tx, thread.background_for);
+      if (inbound) await outbox.notify(tx, inbound, randomUUID(), LOST);
+    }
   }
 
   /** Queues a message that has Claude finish a report that was cut off, with the retries and holds of any turn. */

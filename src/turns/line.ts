@@ -3,7 +3,14 @@ import { type Expression, sql } from "kysely";
 import { chatOfThread } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { Outbox } from "../conversations/outbox.ts";
-import { findInbound, type Inbound, reasonOf, selectInbound, threadScope, turnLane } from "../conversations/rows.ts";
+import {
+  findInbound,
+  type InboundHeader,
+  reasonOf,
+  selectHeaders,
+  threadScope,
+  turnLane,
+} from "../conversations/rows.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { type Db, startsWith, type Tx } from "../db/database.ts";
 import { lock } from "../db/scope.ts";
@@ -53,7 +60,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
       );
   }
 
-  async function explainOne(tx: Tx, inbound: Inbound, reason: Reason): Promise<void> {
+  async function explainOne(tx: Tx, inbound: InboundHeader, reason: Reason): Promise<void> {
     await messages.changeState(tx, inbound, "queue", reason);
     await placement.letGoIfNew(tx, inbound);
     if (inbound.author !== "person" || (await chatOfThread(tx, inbound.channel, inbound.thread_id)) === undefined)
@@ -62,7 +69,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     tx.afterCommit(() => setTimeout(tell, NOTICE_AFTER_MS).unref());
   }
 
-  const tellChat = ({ id, thread_id }: Inbound) =>
+  const tellChat = ({ id, thread_id }: InboundHeader) =>
     transactIn(db, threadScope(thread_id), async (tx) => {
       const inbound = await findInbound(tx, id);
       const reason = inbound && reasonOf(inbound);
@@ -71,7 +78,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
     });
 
   return {
-    noteTurn({ person, definition_id }: Inbound): void {
+    noteTurn({ person, definition_id }: InboundHeader): void {
       served.set(person, ++turns).set(`${person}/${definition_id ?? ""}`, turns);
     },
 
@@ -112,7 +119,7 @@ export function createTurnLine({ db, log, messages, outbox, placement }: LineDep
         await transactIn(db, threadScope(), async (tx) => {
           await lock(tx, ...batch.map(({ lane }) => lane));
           const stillSo = withMessages(tx).select("messages.id").where("work.id", "in", ids).where(isUnexplained);
-          for (const inbound of await selectInbound(tx).where("id", "in", stillSo).execute())
+          for (const inbound of await selectHeaders(tx).where("id", "in", stillSo).execute())
             await explainOne(tx, inbound, reason);
         });
         await setImmediate();

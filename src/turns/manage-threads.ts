@@ -20,7 +20,7 @@ import { type Tx, transact } from "../db/database.ts";
 import type { Basics, Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
 import { startAfresh } from "./checkpoints.ts";
-import { eraseThread } from "./erase-thread.ts";
+import { createThreadEraser } from "./erase-thread.ts";
 import type { Placement } from "./placement.ts";
 
 interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
@@ -39,7 +39,8 @@ export type ThreadManager = ReturnType<typeof createThreadManager>;
 
 /** Lists, changes, resets and deletes threads, with their sessions and processes. */
 export function createThreadManager(deps: ManageDeps) {
-  const { db, lanes, bus, messages, runner, placement, control, background } = deps;
+  const { db, lanes, messages, runner, background } = deps;
+  const eraseThread = createThreadEraser(deps);
 
   async function resetNow(tx: Tx, threadId: string, afterSeq: number): Promise<void> {
     await startAfresh(tx, threadId, afterSeq);
@@ -70,15 +71,7 @@ export function createThreadManager(deps: ManageDeps) {
         `This thread has ${unapplied}. Apply or discard its changes first, or delete it with force.`,
         { unapplied },
       );
-    await transact(db, async (tx) => {
-      await loadThread(tx, id);
-      await control.stopAll(tx, { id }, "thread-deleted");
-      await lanes.cancel(tx, turnLane(id));
-      await messages.removeNotes(tx, id);
-      await placement.forget(tx, id);
-      await eraseThread(tx, id);
-      tx.afterCommit(() => bus.publish("control", id, null));
-    });
+    await eraseThread(id);
     await runner.forget(id);
   }
 

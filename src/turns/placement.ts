@@ -1,5 +1,5 @@
 import type { Nodes } from "../budgets/spend-reservations.ts";
-import type { Inbound, TurnWork } from "../conversations/rows.ts";
+import type { Inbound, InboundHeader, TurnWork } from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { Reason } from "../core/reasons.ts";
 import type { Tx } from "../db/database.ts";
@@ -18,7 +18,7 @@ export interface Placement extends Nodes {
   /** Whether any machine begins turns. */
   isServed(): boolean;
   /** This machine is full. A thread that is here only for a process started ahead may go to any that has room. */
-  letGoIfNew(tx: Tx, inbound: Inbound): Promise<void>;
+  letGoIfNew(tx: Tx, inbound: InboundHeader): Promise<void>;
   moveHere(tx: Tx, threadId: string): Promise<void>;
   forget(tx: Tx, threadId: string): Promise<void>;
   /** Whether the thread is placed on another machine, and that is running. */

@@ -1,7 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Conclude } from "../conversations/conclude.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import { hasFaults, type Inbound, inboundInState, loadThread, priorityOf, reasonOf } from "../conversations/rows.ts";
+import {
+  hasFaults,
+  type Inbound,
+  type InboundHeader,
+  inboundInState,
+  loadInbound,
+  loadThread,
+  priorityOf,
+  reasonOf,
+} from "../conversations/rows.ts";
 import type { Agent } from "../core/agent.ts";
 import type { TurnInput } from "../core/ports/turn.ts";
 import type { Db, Row, Tx } from "../db/database.ts";
@@ -73,10 +82,11 @@ export function createSteering({ messages, conclude, preflight }: SteeringDeps) 
     const steers = queued.filter(
       (one) => one.task === "steer" && !one.awaits_words && !hasFaults(one) && one.person === person,
     );
-    for (const one of steers) await add(tx, attempt, one);
+    for (const one of steers) await add(tx, attempt, await loadInbound(tx, one.id));
     const next = queued.find((one) => priorityOf(one) === 0);
     if (!attempt.isFree() || steers.length > 0 || !next || next.awaits_words) return;
-    if (await mayJoin(tx, attempt, next)) return add(tx, attempt, next);
+    const message = await loadInbound(tx, next.id);
+    if (await mayJoin(tx, attempt, message)) return add(tx, attempt, message);
     for (const one of queued.filter((one) => reasonOf(one)?.code !== "behind-subagents"))
       await messages.changeState(tx, one, "queue", { code: "behind-subagents" });
   };
@@ -87,7 +97,7 @@ export async function isUndisturbed(db: Db, inbound: Inbound): Promise<boolean> 
   const open = await inboundInState(db, inbound.thread_id, "running", "queued")
     .where((row) => row.or({ state: "running", task: "steer" }))
     .execute();
-  const isAsBegun = (one: Inbound) =>
+  const isAsBegun = (one: InboundHeader) =>
     one.id === inbound.id && one.stop === null && one.answer_channel === inbound.answer_channel;
   return open.length === 1 && open.every(isAsBegun);
 }

@@ -198,6 +198,7 @@ async function messages(tandem, row) {
   });
   await row("… search them", () => fetchAll(tandem, "/api/channels/desk/search?q=word&limit=200"));
   await row("… list those that wait", () => tandem.api("POST", "/api/pending", { channel: "desk" }));
+  await row("… ask for their /status", () => tandem.send("desk", "/status"));
   const [{ id }] = (await tandem.api("GET", "/api/threads")).threads;
   await row("… delete their thread", () => tandem.api("DELETE", `/api/threads/${id}`));
 }
