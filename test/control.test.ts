@@ -52,39 +52,35 @@ describe("threads", () => {
     expect(await tandem.ask("assistant", "HISTORY")).toBe("history: []");
   });
 
-  test("that are large are deleted in steps, and one that is cut short still works", async () => {
+  test("end at once when deleted, and a deletion that is cut short is finished later", async () => {
     const tandem = await nextTandem();
-    const first = await tandem.send("assistant", "one");
-    await tandem.outcome(first);
-    const [{ id }] = await threadsOf(tandem, "assistant");
-    await tandem.send("assistant", "RUN sleep 614");
+    const first = await tandem.send("assistant", "RUN sleep 614");
     await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(true);
+    const [{ id, notePath }] = await threadsOf(tandem, "assistant");
     for (const fill of "ab") {
       const files = [{ name: "big.bin", base64: Buffer.alloc(3 * 2 ** 20, fill).toString("base64") }];
       await tandem.send("assistant", { text: "never", files });
     }
 
-    // The last step fails, as long as this refers to the thread.
-    tandem.sql("create table pin (thread_id text references threads (id))");
-    tandem.sql("insert into pin values (?)", id);
-    const cutShort = await tandem.request("DELETE", `/api/threads/${id}`);
-    tandem.sql("drop table pin");
-    expect(cutShort.status).toBe(500);
+    // The step that erases the first message fails, as long as this refers to it.
+    tandem.sql("create table pin (message_id text references messages (id))");
+    tandem.sql("insert into pin values (?)", first);
+    expect((await tandem.request("DELETE", `/api/threads/${id}`)).status).toBe(500);
+    expect(tandem.sql("select distinct digest from blobs")).toHaveLength(1);
     await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(false);
-    await tandem.idle();
-    const left = await tandem.messages("assistant");
-    expect(left.map(({ text }) => text).slice(0, 3)).toEqual(["one", "echo: one", "never"]);
-    expect(left.flatMap(({ files = [] }) => files)).toHaveLength(1);
-    expect(left.filter(({ state }) => state && state !== "answered")).toEqual([]);
-    const notes = await tandem.notes("tag=agent/message");
-    expect(notes.map((note) => note.id).toSorted()).toEqual(left.map((message) => message.id).toSorted());
-    expect(await tandem.ask("assistant", "two")).toBe("echo: two");
+    expect(await tandem.ask("assistant", { text: "HISTORY", threadId: id })).toBe("history: []");
 
-    await tandem.api("DELETE", `/api/threads/${id}`);
+    await tandem.stop("SIGKILL");
+    tandem.sql("drop table pin");
+    tandem.sql("update work set due_at = ? where lane = ?", new Date(0).toISOString(), `erase:${id}`);
+    await tandem.start();
     await tandem.idle();
-    expect(await threadsOf(tandem, "assistant")).toEqual([]);
-    expect(await tandem.notes("tag=agent/message,agent/thread&tag_match=any")).toEqual([]);
+    expect(await threadsOf(tandem, "assistant")).toMatchObject([{ notePath, turnCount: 1 }]);
+    const notes = await tandem.notes("tag=agent/message");
+    expect(notes.map(({ content }) => content).toSorted()).toEqual(["HISTORY", "history: []"]);
+    expect(await tandem.notes("tag=agent/thread")).toMatchObject([{ path: notePath }]);
     expect(tandem.sql("select digest from blobs")).toEqual([]);
+    expect(tandem.model.calls.filter(({ json }) => json.includes("big.bin"))).toEqual([]);
   });
 
   test("that are reset during a turn forget that turn too", async () => {

@@ -50,6 +50,17 @@ test("a delegate's answer comes back as a callback, and only listed agents can b
   expect((await tandem.notes("meta[callback]=true"))[1].metadata.status).toBe("error");
 });
 
+test("the asker is called back when its delegate's thread is deleted in mid-turn", async () => {
+  const tandem = await nextTandem({ agents: [{ name: "a", delegates: "b" }, { name: "b" }] });
+  tandem.model.direct = scriptOf("b", [() => new Promise(() => {})]);
+  await tandem.tool("a", "delegate", { agent: "b", text: "the task" });
+  await expect.poll(() => tandem.model.calls.map(channelOf)).toContain("b");
+  const [{ threadId }] = await tandem.messages("b");
+  await tandem.api("DELETE", `/api/threads/${threadId}`);
+  await tandem.idle();
+  expect(await tandem.textsFrom("callback:b", "a")).toEqual(["[callback] b gave no answer: The thread was deleted."]);
+});
+
 test("a delegation that succeeds at its second try is not made again after a crash", async () => {
   const tandem = await nextTandem({ agents: [{ name: "a", delegates: "b" }] });
   const [hasDelegated, never] = [Promise.withResolvers(), Promise.withResolvers()];

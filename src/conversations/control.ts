@@ -14,7 +14,6 @@ import {
   openMessages,
   reasonOf,
   type Selection,
-  selectHeaders,
   threadIds,
   updateTurn,
 } from "./rows.ts";
@@ -78,19 +77,13 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
 
   return {
     stopIn,
+    stopSideWork,
     stop: (threads: Selection) => transact(db, (tx) => stopIn(tx, threads)),
 
     /** Stops all that is running or waiting. */
     async stopAll(tx: Tx, threads: Selection, code: StopCode): Promise<void> {
       await stopSideWork(tx, threads, code);
       for (const inbound of await openMessages(tx, threads)) await stopOne(tx, inbound, code);
-    },
-
-    /** Stops a thread's side work, and those of these messages that are running or waiting. */
-    async stopSome(tx: Tx, threadId: string, ids: string[], code: StopCode): Promise<void> {
-      await stopSideWork(tx, { id: threadId }, code);
-      const open = selectHeaders(tx).where("id", "in", ids).where("state", "in", OPEN_STATES);
-      for (const inbound of await open.execute()) await stopOne(tx, inbound, code);
     },
 
     cancel: (id: string, guard: Guard): Promise<void> =>

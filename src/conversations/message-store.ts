@@ -15,9 +15,9 @@ import type { Basics, Lanes } from "../queue/lanes.ts";
 import { type Delivery, sendLane } from "../queue/vault-lanes.ts";
 import { next, type StateEvent } from "./message-state.ts";
 import {
+  hasNotes,
   type Inbound,
   type InboundHeader,
-  isScratch,
   listFiles,
   loadThread,
   NOTE_SOURCE,
@@ -53,7 +53,7 @@ export type MessageStore = ReturnType<typeof createMessageStore>;
 
 /** Writes messages, their states and their timelines, each time with the note and the live news that go with them. */
 export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDeps) {
-  /** Queues a write to a vault. A scratch channel leaves no notes, and nor does a notice about someone else's thread. */
+  /** Queues a write to a vault. A notice about someone else's thread gets no note. */
   async function deliver(
     tx: Tx,
     message: Pick<Row<"messages">, "thread_id" | "audience" | "vault">,
@@ -61,13 +61,13 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
     gatherMs?: number,
   ): Promise<void> {
     const thread = await loadThread(tx, message.thread_id);
-    if (!isScratch(thread) && thread.audience === message.audience)
+    if (hasNotes(thread) && thread.audience === message.audience)
       await lanes.add(tx, sendLane(message.vault), delivery, { gatherMs });
   }
 
   async function updateThreadNote(tx: Tx, threadId: string, gatherMs?: number): Promise<void> {
     const thread = await loadThread(tx, threadId);
-    if (!isScratch(thread)) await lanes.add(tx, sendLane(await notesVaultOf(tx, thread)), { threadId }, { gatherMs });
+    if (hasNotes(thread)) await lanes.add(tx, sendLane(await notesVaultOf(tx, thread)), { threadId }, { gatherMs });
   }
 
   function announce(about: About, event: TurnEvent): void {
@@ -182,6 +182,25 @@ export function createMessageStore({ lanes, bus, onStateChange }: MessageStoreDe
       if (!row) return;
       await deliver(tx, row, { messageId: id, isReworded: true });
       await announceMessage(tx, row, row);
+    },
+
+    /** Removes the notes of a thread and of its messages, from every vault that has some. */
+    async removeNotes(tx: Tx, threadId: string): Promise<void> {
+      const messages = await tx
+        .selectFrom("messages")
+        .select(["id", "vault"])
+        .where("thread_id", "=", threadId)
+        .execute();
+      const thread = await loadThread(tx, threadId);
+      if (!hasNotes(thread)) return;
+      const all = [{ id: threadId, vault: await notesVaultOf(tx, thread) }, ...messages];
+      for (const [vault, notes] of Map.groupBy(all, (note) => note.vault))
+        await queueRemoval(
+          tx,
+          lanes,
+          vault,
+          notes.map(({ id }) => id),
+        );
     },
   };
 }

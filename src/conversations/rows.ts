@@ -14,7 +14,7 @@ import { defineLane } from "../queue/lanes.ts";
 /** An inbound message, with how it is to be answered. */
 export type Inbound = Row<"messages"> & Row<"turns"> & { state: MessageState };
 
-/** An inbound message without its text. Lists hold these, since each of any number of texts can be a megabyte. */
+/** An inbound message without its text. Lists use these, because a text can be a megabyte long. */
 export type InboundHeader = Omit<Inbound, "text_json" | "parts_json">;
 
 /** What an agent's posts, delegations and spend are about: the message that it is answering, or a terminal. */
@@ -78,6 +78,14 @@ export const SCRATCH = "scratch:";
 
 export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 
+/** The key of a thread that has been deleted, until its rows are erased. */
+export const deletedKey = (threadId: string) => `deleted:${threadId}`;
+
+export const isDeleted = ({ id, key }: Row<"threads">) => key === deletedKey(id);
+
+/** Whether a thread and its messages are shown as notes. */
+export const hasNotes = (thread: Row<"threads">) => !isScratch(thread) && !isDeleted(thread);
+
 /** The one lasting thread that an audience has with a single-threaded agent has one of these keys. */
 export const MAIN_KEYS = ["", SCRATCH];
 
@@ -124,17 +132,24 @@ export function selectInbound(db: Db) {
     .$narrowType<{ state: MessageState }>();
 }
 
-const HEADER_COLUMNS = [
-  ...(["seq", "id", "source", "source_id", "thread_id", "channel", "audience", "person", "definition_id"] as const),
-  ...(["vault", "direction", "sender", "partial", "subject", "extra_json", "in_reply_to", "created_at"] as const),
-  ...(["state", "reason_json"] as const),
-];
-
+/** SQL cannot leave a column out, so this names all the others. */
 export function selectHeaders(db: Db) {
-  return db
-    .selectFrom("messages")
-    .innerJoin("turns", "turns.message_id", "messages.id")
-    .select(HEADER_COLUMNS)
+  return selectInbound(db)
+    .clearSelect()
+    .select([
+      "seq",
+      "id",
+      "source",
+      "source_id",
+      "thread_id",
+      "channel",
+      "audience",
+      "person",
+      "definition_id",
+      "vault",
+    ])
+    .select(["direction", "sender", "partial", "subject", "extra_json", "in_reply_to", "state", "reason_json"])
+    .select("created_at")
     .selectAll("turns")
     .$narrowType<{ state: MessageState }>();
 }

@@ -13,7 +13,17 @@ import { lock } from "../db/scope.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
 import { threadStatus } from "./message-state.ts";
-import { findThread, type Inbound, loadThread, MAIN_KEYS, noSuchThread, SCRATCH, saveThread, wordsOf } from "./rows.ts";
+import {
+  findThread,
+  type Inbound,
+  isDeleted,
+  loadThread,
+  MAIN_KEYS,
+  noSuchThread,
+  SCRATCH,
+  saveThread,
+  wordsOf,
+} from "./rows.ts";
 
 const SUMMARY_LINES = 10;
 /** The title of a thread whose first message has no text. */
@@ -55,7 +65,7 @@ export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise
 export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
   const { channel, audience, threadId, inReplyTo } = incoming;
   const chosen = threadId === undefined ? undefined : await findThread(tx, threadId);
-  if (chosen?.channel === channel && chosen.audience === audience) return chosen;
+  if (chosen?.channel === channel && chosen.audience === audience && !isDeleted(chosen)) return chosen;
   const inChannel = tx
     .selectFrom("threads")
     .selectAll()
@@ -64,9 +74,10 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
   const key = keyOf(incoming, routing);
   if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
   if (inReplyTo === undefined || incoming.newThread) return undefined;
-  return inChannel
+  const repliedIn = await inChannel
     .where("id", "=", tx.selectFrom("messages").select("thread_id").where("id", "=", inReplyTo))
     .executeTakeFirst();
+  return repliedIn && !isDeleted(repliedIn) ? repliedIn : undefined;
 }
 
 /** Opens the thread of a message for which `namedThread` has found none. */

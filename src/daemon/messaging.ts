@@ -158,6 +158,7 @@ export function wireMessaging(deps: MessagingDeps) {
     lanes,
     bus,
     messages,
+    conclude,
     runner,
     placement,
     control,

@@ -409,6 +409,7 @@ export async function wire(
         attached.lapseWorker,
         ...jobs.workers,
         messaging.voiceWorker,
+        threads.worker,
         createAlertWorker({ db, lanes, push, publicUrl: config.publicUrl }),
         identities.worker,
         vaults.worker(...readers),

@@ -1,7 +1,5 @@
 import type { Db } from "./database.ts";
-
-/** Erasing overwrites what it frees, so one statement takes no more than this. */
-const ERASED_AT_ONCE = 4 * 2 ** 20;
+import { ERASED_AT_ONCE } from "./free-space.ts";
 
 /** Erases a thread's stored transcript from `position` on. */
 export async function dropCheckpoints(tx: Db, threadId: string, position = 0): Promise<void> {

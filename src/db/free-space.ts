@@ -2,6 +2,8 @@ import { sql } from "kysely";
 import { type Db, transact } from "./database.ts";
 import { isPostgres } from "./dialect.ts";
 
+/** SQLite overwrites what is deleted, so one statement deletes no more bytes than this. */
+export const ERASED_AT_ONCE = 4 * 2 ** 20;
 /** 2 MiB. */
 const PAGES_AT_ONCE = 500;
 

@@ -1,100 +1,118 @@
-import type { SelectQueryBuilder } from "kysely";
+import type { Conclude } from "../conversations/conclude.ts";
 import type { Control } from "../conversations/control.ts";
-import { notesVaultOf, queueRemoval } from "../conversations/message-store.ts";
-import { inboundInState, isScratch, listFiles, loadThread, turnLane } from "../conversations/rows.ts";
+import type { MessageStore } from "../conversations/message-store.ts";
+import {
+  deletedKey,
+  type InboundHeader,
+  inboundInState,
+  selectHeaders,
+  turnLane,
+  updateThread,
+} from "../conversations/rows.ts";
+import { OPEN_STATES } from "../core/message.ts";
 import { firstThatFit } from "../core/pages.ts";
+import type { TurnRunner } from "../core/ports/turn.ts";
 import { releaseBlobs } from "../db/blobs.ts";
 import { dropCheckpoints } from "../db/checkpoints.ts";
-import { type Row, type Schema, type Tx, transact } from "../db/database.ts";
+import { type Tx, transact } from "../db/database.ts";
 import { bytesIn } from "../db/dialect.ts";
-import type { Basics } from "../queue/lanes.ts";
+import { ERASED_AT_ONCE } from "../db/free-space.ts";
+import { type Basics, defineLane, workerOf } from "../queue/lanes.ts";
 import type { Placement } from "./placement.ts";
 
-/**
- * What one transaction erases. SQLite overwrites all that it frees, so it needs as much free disk for its log, and the
- * commit then stalls the daemon for a millisecond a megabyte.
- */
-const STEP = { bytes: 4 * 2 ** 20, messages: 200 };
+/** Has a row while a thread is being erased, so that this is finished after a crash. */
+const eraseLane = defineLane<null>("erase");
+/** Most deletions have ended by then, without that row's help. */
+const RESUME_MS = 10_000;
+const MESSAGES_AT_ONCE = 200;
 
-interface EraseDeps extends Basics<"db" | "lanes" | "bus"> {
+export interface EraseDeps extends Basics<"db" | "lanes" | "bus"> {
+  messages: MessageStore;
+  conclude: Conclude;
   control: Control;
   placement: Placement;
+  runner: TurnRunner;
 }
 
-type Messages = SelectQueryBuilder<Schema, "messages", object>;
-
 /**
- * Deletes a thread with its messages, notes, files and checkpoint, and ends whatever it was doing. A large one goes in
- * steps from its end, so a crash leaves a shorter thread that still works.
+ * Deletes threads. One transaction closes a thread for good, and small ones then erase its messages. A single large one
+ * would keep out all other writers, and SQLite's commit would stall the daemon for a millisecond a megabyte.
  */
-export function createThreadEraser({ db, lanes, bus, control, placement }: EraseDeps) {
-  async function eraseMessages(tx: Tx, thread: Row<"threads">, messages: Messages): Promise<void> {
-    const notes = isScratch(thread) ? [] : await messages.select(["id", "vault"]).execute();
-    for (const [vault, its] of Map.groupBy(notes, (note) => note.vault))
-      await queueRemoval(
-        tx,
-        lanes,
-        vault,
-        its.map(({ id }) => id),
-      );
-    const ids = messages.select("id");
+export function createThreadEraser({ db, lanes, bus, messages, conclude, control, placement, runner }: EraseDeps) {
+  async function stopEach(tx: Tx, open: InboundHeader[]): Promise<void> {
+    for (const inbound of open) await conclude(tx, inbound, { event: "stop", reason: { code: "thread-deleted" } });
+  }
+
+  /** No waiting message starts any more, and a running attempt can commit nothing. */
+  async function cancelWork(tx: Tx, id: string): Promise<void> {
+    await lanes.cancel(tx, turnLane(id));
+    tx.afterCommit(() => bus.publish("control", id, null));
+  }
+
+  async function close(tx: Tx, id: string): Promise<void> {
+    await control.stopSideWork(tx, { id }, "thread-deleted");
+    await stopEach(tx, await inboundInState(tx, id, "running").execute());
+    await cancelWork(tx, id);
+    await messages.removeNotes(tx, id);
+    // The next message in its chat opens a new thread, which takes over the key and the path.
+    await updateThread(tx, id)
+      .set({ key: deletedKey(id), note_path: deletedKey(id) })
+      .execute();
+    await lanes.add(tx, eraseLane(id), null, { dueAt: new Date(Date.now() + RESUME_MS) });
+  }
+
+  /** Erases a few of a thread's messages with their files. Says whether there were any. */
+  async function eraseSome(tx: Tx, id: string): Promise<boolean> {
+    const ids = await nextToErase(tx, id);
+    if (ids.length === 0) return false;
+    await stopEach(tx, await selectHeaders(tx).where("id", "in", ids).where("state", "in", OPEN_STATES).execute());
     const files = await tx.selectFrom("files").select("digest").where("message_id", "in", ids).execute();
     await tx.deleteFrom("messages").where("id", "in", ids).execute();
     await releaseBlobs(tx, files);
+    return true;
   }
 
-  async function eraseSome(tx: Tx, thread: Row<"threads">, latest: string[]): Promise<void> {
-    const lane = turnLane(thread.id);
-    const running = await inboundInState(tx, thread.id, "running").execute();
-    const ids = [...latest, ...running.map(({ id }) => id)];
-    await control.stopSome(tx, thread.id, ids, "thread-deleted");
-    // An attempt keeps its work until it ends.
-    const kept = tx.selectFrom("work").select("key").where("lane", "=", lane).where("key", "in", ids);
-    for (const { key } of await kept.$narrowType<{ key: string }>().execute()) await lanes.cancel(tx, lane, key);
-    await eraseMessages(tx, thread, tx.selectFrom("messages").where("id", "in", ids));
-  }
-
-  async function eraseRest(tx: Tx, thread: Row<"threads">): Promise<void> {
-    const { id } = thread;
-    await control.stopAll(tx, { id }, "thread-deleted");
-    await lanes.cancel(tx, turnLane(id));
+  /** Says whether the thread was still there. */
+  async function eraseRest(tx: Tx, id: string): Promise<boolean> {
+    while (await eraseSome(tx, id));
+    await cancelWork(tx, id);
+    await lanes.cancel(tx, eraseLane(id));
     await placement.forget(tx, id);
-    if (!isScratch(thread)) await queueRemoval(tx, lanes, await notesVaultOf(tx, thread), [id]);
-    await eraseMessages(tx, thread, messagesIn(tx, id));
     await dropCheckpoints(tx, id);
-    await tx.deleteFrom("threads").where("id", "=", id).execute();
+    return (await tx.deleteFrom("threads").where("id", "=", id).executeTakeFirstOrThrow()).numDeletedRows > 0n;
   }
 
-  /** Says whether anything is left. */
-  async function step(tx: Tx, id: string): Promise<boolean> {
-    const thread = await loadThread(tx, id);
-    const latest = await latestThatFit(tx, id);
-    await (latest ? eraseSome(tx, thread, latest) : eraseRest(tx, thread));
-    tx.afterCommit(() => bus.publish("control", id, null));
-    return latest !== undefined;
+  /** It may run twice at once. */
+  async function erase(id: string): Promise<void> {
+    while (await transact(db, (tx) => eraseSome(tx, id)));
+    if (await transact(db, (tx) => eraseRest(tx, id))) await runner.forget(id);
   }
 
-  return async function eraseThread(id: string): Promise<void> {
-    while (await transact(db, (tx) => step(tx, id)));
+  return {
+    /** Removes a thread's messages, notes, files, checkpoint and checkout, and ends whatever it was doing. */
+    async remove(id: string): Promise<void> {
+      await transact(db, (tx) => close(tx, id));
+      await erase(id);
+    },
+
+    worker: workerOf(eraseLane, { maxAttempts: 5, run: ({ owner }) => erase(owner), giveUp: lanes.setAside }),
   };
 }
 
-const messagesIn = (tx: Tx, threadId: string) => tx.selectFrom("messages").where("thread_id", "=", threadId);
-
-/** The ids of the latest messages that one step can take, or undefined if it can take all. */
-async function latestThatFit(tx: Tx, threadId: string): Promise<string[] | undefined> {
-  const latest = await messagesIn(tx, threadId)
+/** The ids of as many of a thread's messages as one transaction may erase, the latest first. */
+async function nextToErase(tx: Tx, threadId: string): Promise<string[]> {
+  const latest = await tx
+    .selectFrom("messages")
     .select(["id", bytesIn("text_json", "parts_json")])
+    .select(({ selectFrom }) =>
+      selectFrom("files")
+        .select(({ fn }) => fn.sum("size").as("sum"))
+        .whereRef("message_id", "=", "messages.id")
+        .as("fileBytes"),
+    )
+    .where("thread_id", "=", threadId)
     .orderBy("seq", "desc")
-    .limit(STEP.messages)
+    .limit(MESSAGES_AT_ONCE)
     .execute();
-  if (latest.length === 0) return undefined;
-  const files = await listFiles(
-    tx,
-    latest.map(({ id }) => id),
-  );
-  const bytesOf = ({ id, bytes }: (typeof latest)[number]) =>
-    files.filter((file) => file.message_id === id).reduce((sum, file) => sum + file.size, bytes);
-  const some = firstThatFit(latest, bytesOf, STEP.bytes);
-  return some.length === latest.length && latest.length < STEP.messages ? undefined : some.map(({ id }) => id);
+  return firstThatFit(latest, ({ bytes, fileBytes }) => bytes + Number(fileBytes), ERASED_AT_ONCE).map(({ id }) => id);
 }

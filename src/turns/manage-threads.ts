@@ -1,7 +1,5 @@
 import { requireChannel } from "../agents/routing.ts";
 import { type Choosable, choose } from "../conversations/choices.ts";
-import type { Control } from "../conversations/control.ts";
-import type { MessageStore } from "../conversations/message-store.ts";
 import {
   inboundInState,
   loadThread,
@@ -14,20 +12,14 @@ import {
 import { findThreads, getThread, listThreads, type ThreadQuery } from "../conversations/threads.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import type { Thread } from "../core/message.ts";
-import type { TurnRunner } from "../core/ports/turn.ts";
 import { oneLine } from "../core/text.ts";
 import { type Tx, transact } from "../db/database.ts";
-import type { Basics, Work } from "../queue/lanes.ts";
+import type { Work } from "../queue/lanes.ts";
 import type { Background } from "./background.ts";
 import { startAfresh } from "./checkpoints.ts";
-import { createThreadEraser } from "./erase-thread.ts";
-import type { Placement } from "./placement.ts";
+import { createThreadEraser, type EraseDeps } from "./erase-thread.ts";
 
-interface ManageDeps extends Basics<"db" | "lanes" | "bus"> {
-  messages: MessageStore;
-  runner: TurnRunner;
-  placement: Placement;
-  control: Control;
+interface ManageDeps extends EraseDeps {
   background: Background;
   /** What deleting a thread would lose, in words. */
   unapplied(threadId: string): Promise<string | undefined>;
@@ -39,8 +31,8 @@ export type ThreadManager = ReturnType<typeof createThreadManager>;
 
 /** Lists, changes, resets and deletes threads, with their sessions and processes. */
 export function createThreadManager(deps: ManageDeps) {
-  const { db, lanes, messages, runner, background } = deps;
-  const eraseThread = createThreadEraser(deps);
+  const { db, lanes, messages, background } = deps;
+  const eraser = createThreadEraser(deps);
 
   async function resetNow(tx: Tx, threadId: string, afterSeq: number): Promise<void> {
     await startAfresh(tx, threadId, afterSeq);
@@ -62,7 +54,6 @@ export function createThreadManager(deps: ManageDeps) {
     else await resetNow(tx, threadId, resetAfter);
   }
 
-  /** Removes a thread's messages, notes, files, checkpoint and checkout, and ends whatever it was doing. */
   async function remove(id: string, { force = false } = {}): Promise<void> {
     const unapplied = force ? undefined : await deps.unapplied(id);
     if (unapplied)
@@ -71,12 +62,12 @@ export function createThreadManager(deps: ManageDeps) {
         `This thread has ${unapplied}. Apply or discard its changes first, or delete it with force.`,
         { unapplied },
       );
-    await eraseThread(id);
-    await runner.forget(id);
+    await eraser.remove(id);
   }
 
   return {
     remove,
+    worker: eraser.worker,
     unapplied: deps.unapplied,
     get: (id: string) => getThread(db, id),
     list: (query: ThreadQuery) => listThreads(db, query),

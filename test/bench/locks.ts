@@ -29,7 +29,7 @@ export async function measure(report) {
     target: `3× or ${percent(BUSY)} busy`,
     met: four.rate / one.rate >= 3 || four.busy >= BUSY,
   });
-  for (const [nodes, { msPerTurn }] of Object.entries({ 1: one, 4: four }))
+  for (const [nodes, { msPerTurn }] of Object.entries({ "1 node": one, "4 nodes": four }))
     report({
       measure: `Processor time for a turn, on ${nodes}`,
       result: ms(msPerTurn.all),
@@ -87,7 +87,7 @@ async function sampleWaits(url) {
   return samples.reduce((sum, one) => sum + one) / samples.length;
 }
 
-/** `all` is of the nodes, the database and the load. */
+/** Processor time so far. `all` counts the nodes, the database and the process that sends the messages. */
 function processorTimes(nodes) {
   const sum = (pids) => pids.reduce((total, pid) => total + processorMs(pid), 0);
   return {
