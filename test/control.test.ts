@@ -68,7 +68,13 @@ describe("threads", () => {
     expect((await tandem.request("DELETE", `/api/threads/${id}`)).status).toBe(500);
     expect(tandem.sql("select distinct digest from blobs")).toHaveLength(1);
     await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(false);
-    expect(await tandem.ask("assistant", { text: "HISTORY", threadId: id })).toBe("history: []");
+    expect(await threadsOf(tandem, "assistant")).toEqual([]);
+    await tandem.api("POST", `/api/messages/${first}/retry`);
+    expect((await tandem.outcome(first)).message).toMatchObject({
+      state: "stopped",
+      reason: "The thread was deleted.",
+    });
+    expect(await tandem.ask("assistant", "HISTORY")).toBe("history: []");
 
     await tandem.stop("SIGKILL");
     tandem.sql("drop table pin");
@@ -81,6 +87,20 @@ describe("threads", () => {
     expect(await tandem.notes("tag=agent/thread")).toMatchObject([{ path: notePath }]);
     expect(tandem.sql("select digest from blobs")).toEqual([]);
     expect(tandem.model.calls.filter(({ json }) => json.includes("big.bin"))).toEqual([]);
+  });
+
+  slowTest("that are deleted offer nothing more to clients, even before they are erased", async () => {
+    const tandem = await nextTandem({ agents: [{ name: "desk", backend: "attached" }] });
+    const { threadId } = (await tandem.timeline(await tandem.send("desk", "never"))).message;
+    const pending = async () => (await tandem.api("POST", "/api/pending", { channel: "desk" })).count;
+    expect(await pending()).toBe(1);
+    tandem.sql("create table pin (message_id text references messages (id))");
+    tandem.sql("insert into pin select id from messages");
+    expect((await tandem.request("DELETE", `/api/threads/${threadId}`)).status).toBe(500);
+    expect(await pending()).toBe(0);
+    tandem.sql("drop table pin");
+    await tandem.idle();
+    expect(await tandem.messages("desk")).toEqual([]);
   });
 
   test("that are reset during a turn forget that turn too", async () => {

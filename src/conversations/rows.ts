@@ -78,13 +78,13 @@ export const SCRATCH = "scratch:";
 
 export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 
-/** The key of a thread that has been deleted, until its rows are erased. */
-export const deletedKey = (threadId: string) => `deleted:${threadId}`;
+/** Starts the key of a thread that has been deleted, until its rows are erased. */
+export const DELETED = "deleted:";
 
-export const isDeleted = ({ id, key }: Row<"threads">) => key === deletedKey(id);
+export const isBeingErased = ({ key }: Row<"threads">) => key.startsWith(DELETED);
 
 /** Whether a thread and its messages are shown as notes. */
-export const hasNotes = (thread: Row<"threads">) => !isScratch(thread) && !isDeleted(thread);
+export const hasNotes = (thread: Row<"threads">) => !isScratch(thread) && !isBeingErased(thread);
 
 /** The one lasting thread that an audience has with a single-threaded agent has one of these keys. */
 export const MAIN_KEYS = ["", SCRATCH];
@@ -132,7 +132,7 @@ export function selectInbound(db: Db) {
     .$narrowType<{ state: MessageState }>();
 }
 
-/** SQL cannot leave a column out, so this names all the others. */
+/** As `selectInbound`, with every column but `text_json` and `parts_json`. */
 export function selectHeaders(db: Db) {
   return selectInbound(db)
     .clearSelect()

@@ -7,16 +7,17 @@ import { loadBySize } from "../core/pages.ts";
 import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";
 import { within } from "../db/audience.ts";
-import type { Db, Row, Tx } from "../db/database.ts";
+import { type Db, type Row, startsWith, type Tx } from "../db/database.ts";
 import { bytesIn } from "../db/dialect.ts";
 import { lock } from "../db/scope.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
 import { threadStatus } from "./message-state.ts";
 import {
+  DELETED,
   findThread,
   type Inbound,
-  isDeleted,
+  isBeingErased,
   loadThread,
   MAIN_KEYS,
   noSuchThread,
@@ -26,6 +27,7 @@ import {
 } from "./rows.ts";
 
 const SUMMARY_LINES = 10;
+const IS_NOT_DELETED = sql<boolean>`not ${startsWith("key", DELETED)}`;
 /** The title of a thread whose first message has no text. */
 export const UNTITLED = "Files";
 
@@ -65,7 +67,7 @@ export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise
 export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
   const { channel, audience, threadId, inReplyTo } = incoming;
   const chosen = threadId === undefined ? undefined : await findThread(tx, threadId);
-  if (chosen?.channel === channel && chosen.audience === audience && !isDeleted(chosen)) return chosen;
+  if (chosen?.channel === channel && chosen.audience === audience && !isBeingErased(chosen)) return chosen;
   const inChannel = tx
     .selectFrom("threads")
     .selectAll()
@@ -74,10 +76,10 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
   const key = keyOf(incoming, routing);
   if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
   if (inReplyTo === undefined || incoming.newThread) return undefined;
-  const repliedIn = await inChannel
+  return inChannel
+    .where(IS_NOT_DELETED)
     .where("id", "=", tx.selectFrom("messages").select("thread_id").where("id", "=", inReplyTo))
     .executeTakeFirst();
-  return repliedIn && !isDeleted(repliedIn) ? repliedIn : undefined;
 }
 
 /** Opens the thread of a message for which `namedThread` has found none. */
@@ -152,6 +154,7 @@ export function selectThreads(db: Db) {
   return db
     .selectFrom("threads")
     .selectAll()
+    .where(IS_NOT_DELETED)
     .select(({ selectFrom }) => {
       const states = selectFrom("messages")
         .innerJoin("turns", "turns.message_id", "messages.id")

@@ -2,7 +2,7 @@ import type { Conclude } from "../conversations/conclude.ts";
 import type { Control } from "../conversations/control.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import {
-  deletedKey,
+  DELETED,
   type InboundHeader,
   inboundInState,
   selectHeaders,
@@ -20,9 +20,9 @@ import { ERASED_AT_ONCE } from "../db/free-space.ts";
 import { type Basics, defineLane, workerOf } from "../queue/lanes.ts";
 import type { Placement } from "./placement.ts";
 
-/** Has a row while a thread is being erased, so that this is finished after a crash. */
+/** Holds a row for as long as a thread is being erased. Its worker finishes the erasing after a crash. */
 const eraseLane = defineLane<null>("erase");
-/** Most deletions have ended by then, without that row's help. */
+/** The worker waits this long, because the request that deleted the thread has usually erased it by then. */
 const RESUME_MS = 10_000;
 const MESSAGES_AT_ONCE = 200;
 
@@ -39,6 +39,7 @@ export interface EraseDeps extends Basics<"db" | "lanes" | "bus"> {
  * would keep out all other writers, and SQLite's commit would stall the daemon for a millisecond a megabyte.
  */
 export function createThreadEraser({ db, lanes, bus, messages, conclude, control, placement, runner }: EraseDeps) {
+  /** A running message is ended here too, since its attempt can no longer do that. */
   async function stopEach(tx: Tx, open: InboundHeader[]): Promise<void> {
     for (const inbound of open) await conclude(tx, inbound, { event: "stop", reason: { code: "thread-deleted" } });
   }
@@ -53,39 +54,43 @@ export function createThreadEraser({ db, lanes, bus, messages, conclude, control
     await control.stopSideWork(tx, { id }, "thread-deleted");
     await stopEach(tx, await inboundInState(tx, id, "running").execute());
     await cancelWork(tx, id);
+    const ids = tx.selectFrom("messages").select("id").where("thread_id", "=", id);
+    await tx.deleteFrom("offers").where("message_id", "in", ids).execute();
     await messages.removeNotes(tx, id);
-    // The next message in its chat opens a new thread, which takes over the key and the path.
+    // This frees its key and its note's path for the thread that the next message opens.
     await updateThread(tx, id)
-      .set({ key: deletedKey(id), note_path: deletedKey(id) })
+      .set({ key: DELETED + id, note_path: DELETED + id })
       .execute();
     await lanes.add(tx, eraseLane(id), null, { dueAt: new Date(Date.now() + RESUME_MS) });
   }
 
-  /** Erases a few of a thread's messages with their files. Says whether there were any. */
-  async function eraseSome(tx: Tx, id: string): Promise<boolean> {
-    const ids = await nextToErase(tx, id);
-    if (ids.length === 0) return false;
+  async function eraseMessages(tx: Tx, ids: string[]): Promise<void> {
     await stopEach(tx, await selectHeaders(tx).where("id", "in", ids).where("state", "in", OPEN_STATES).execute());
     const files = await tx.selectFrom("files").select("digest").where("message_id", "in", ids).execute();
     await tx.deleteFrom("messages").where("id", "in", ids).execute();
     await releaseBlobs(tx, files);
-    return true;
   }
 
-  /** Says whether the thread was still there. */
-  async function eraseRest(tx: Tx, id: string): Promise<boolean> {
-    while (await eraseSome(tx, id));
+  async function eraseThread(tx: Tx, id: string): Promise<void> {
+    // A terminal or a warm-up may have joined the lane since it was closed.
     await cancelWork(tx, id);
-    await lanes.cancel(tx, eraseLane(id));
     await placement.forget(tx, id);
     await dropCheckpoints(tx, id);
-    return (await tx.deleteFrom("threads").where("id", "=", id).executeTakeFirstOrThrow()).numDeletedRows > 0n;
+    await tx.deleteFrom("threads").where("id", "=", id).execute();
   }
 
-  /** It may run twice at once. */
+  /** Erases a few of a thread's messages or, once none is left, the thread. Says whether another step is needed. */
+  async function step(tx: Tx, id: string): Promise<boolean> {
+    const ids = await nextToErase(tx, id);
+    await (ids.length > 0 ? eraseMessages(tx, ids) : eraseThread(tx, id));
+    return ids.length > 0;
+  }
+
+  /** The request and the lane's worker may both be running this. */
   async function erase(id: string): Promise<void> {
-    while (await transact(db, (tx) => eraseSome(tx, id)));
-    if (await transact(db, (tx) => eraseRest(tx, id))) await runner.forget(id);
+    while (await transact(db, (tx) => step(tx, id)));
+    await runner.forget(id);
+    await transact(db, (tx) => lanes.cancel(tx, eraseLane(id)));
   }
 
   return {

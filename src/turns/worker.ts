@@ -4,7 +4,16 @@ import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
-import { type Inbound, loadInbound, priorityOf, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
+import {
+  type Inbound,
+  isBeingErased,
+  loadInbound,
+  loadThread,
+  priorityOf,
+  type TurnWork,
+  threadScope,
+  turnLane,
+} from "../conversations/rows.ts";
 import type { Tx } from "../db/database.ts";
 import { transactWithRetry } from "../db/scoped-writes.ts";
 import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
@@ -43,7 +52,8 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
     const inbound = await loadInbound(tx, messageId);
     line.noteTurn(inbound);
     if (!isOpen(inbound)) return void (await lanes.finish(tx, work));
-    if (inbound.stop) return void (await conclude(tx, inbound, { event: "stop", reason: { code: inbound.stop } }));
+    const code = isBeingErased(await loadThread(tx, inbound.thread_id)) ? "thread-deleted" : inbound.stop;
+    if (code) return void (await conclude(tx, inbound, { event: "stop", reason: { code } }));
     return inbound;
   }
 
