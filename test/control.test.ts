@@ -66,7 +66,7 @@ describe("threads", () => {
     tandem.sql("create table pin (message_id text references messages (id))");
     tandem.sql("insert into pin values (?)", first);
     expect((await tandem.request("DELETE", `/api/threads/${id}`)).status).toBe(500);
-    expect(tandem.sql("select distinct digest from blobs")).toHaveLength(1);
+    expect(tandem.sql("select id from files")).toHaveLength(1);
     await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(false);
     expect(await threadsOf(tandem, "assistant")).toEqual([]);
     await tandem.api("POST", `/api/messages/${first}/retry`);
