@@ -10,6 +10,15 @@ const nextTandem = reuseTandem();
 const isRunning = (tandem, command) => descendantsOf(tandem.pid).some((process) => process.command === command);
 const threadsOf = async (tandem, channel) => (await tandem.api("GET", `/api/threads?channel=${channel}`)).threads;
 
+/** Until the result is disposed of, a foreign key makes the step that erases this message fail. */
+function pinMessage(tandem, id) {
+  const pin = new DisposableStack();
+  tandem.sql("create table pin (message_id text references messages (id))");
+  pin.defer(() => tandem.sql("drop table pin"));
+  tandem.sql("insert into pin values (?)", id);
+  return pin;
+}
+
 describe("threads", () => {
   test("of a multi-threaded agent are fresh unless named by a subject or a reply, and run side by side", async () => {
     const tandem = await nextTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
@@ -62,9 +71,7 @@ describe("threads", () => {
       await tandem.send("assistant", { text: "never", files });
     }
 
-    // The step that erases the first message fails, as long as this refers to it.
-    tandem.sql("create table pin (message_id text references messages (id))");
-    tandem.sql("insert into pin values (?)", first);
+    using pin = pinMessage(tandem, first);
     expect((await tandem.request("DELETE", `/api/threads/${id}`)).status).toBe(500);
     expect(tandem.sql("select id from files")).toHaveLength(1);
     await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(false);
@@ -77,7 +84,7 @@ describe("threads", () => {
     expect(await tandem.ask("assistant", "HISTORY")).toBe("history: []");
 
     await tandem.stop("SIGKILL");
-    tandem.sql("drop table pin");
+    pin.dispose();
     tandem.sql("update work set due_at = ? where lane = ?", new Date(0).toISOString(), `erase:${id}`);
     await tandem.start();
     await tandem.idle();
@@ -91,14 +98,13 @@ describe("threads", () => {
 
   slowTest("that are deleted offer nothing more to clients, even before they are erased", async () => {
     const tandem = await nextTandem({ agents: [{ name: "desk", backend: "attached" }] });
-    const { threadId } = (await tandem.timeline(await tandem.send("desk", "never"))).message;
+    const { id, threadId } = (await tandem.timeline(await tandem.send("desk", "never"))).message;
     const pending = async () => (await tandem.api("POST", "/api/pending", { channel: "desk" })).count;
     expect(await pending()).toBe(1);
-    tandem.sql("create table pin (message_id text references messages (id))");
-    tandem.sql("insert into pin select id from messages");
+    using pin = pinMessage(tandem, id);
     expect((await tandem.request("DELETE", `/api/threads/${threadId}`)).status).toBe(500);
     expect(await pending()).toBe(0);
-    tandem.sql("drop table pin");
+    pin.dispose();
     await tandem.idle();
     expect(await tandem.messages("desk")).toEqual([]);
   });
