@@ -10,15 +10,6 @@ const nextTandem = reuseTandem();
 const isRunning = (tandem, command) => descendantsOf(tandem.pid).some((process) => process.command === command);
 const threadsOf = async (tandem, channel) => (await tandem.api("GET", `/api/threads?channel=${channel}`)).threads;
 
-/** Until the result is disposed of, a foreign key makes the step that erases this message fail. */
-function pinMessage(tandem, id) {
-  const pin = new DisposableStack();
-  tandem.sql("create table pin (message_id text references messages (id))");
-  pin.defer(() => tandem.sql("drop table pin"));
-  tandem.sql("insert into pin values (?)", id);
-  return pin;
-}
-
 describe("threads", () => {
   test("of a multi-threaded agent are fresh unless named by a subject or a reply, and run side by side", async () => {
     const tandem = await nextTandem({ agents: [{ name: "desk", mode: "multi-threaded" }] });
@@ -59,54 +50,6 @@ describe("threads", () => {
     expect(tandem.sql("select thread_id from checkpoints")).toEqual([]);
     expect(readdirSync(join(tandem.dataDir, "inbox"))).toEqual([]);
     expect(await tandem.ask("assistant", "HISTORY")).toBe("history: []");
-  });
-
-  test("end at once when deleted, and a deletion that is cut short is finished later", async () => {
-    const tandem = await nextTandem();
-    const first = await tandem.send("assistant", "RUN sleep 614");
-    await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(true);
-    const [{ id, notePath }] = await threadsOf(tandem, "assistant");
-    for (const fill of "ab") {
-      const files = [{ name: "big.bin", base64: Buffer.alloc(3 * 2 ** 20, fill).toString("base64") }];
-      await tandem.send("assistant", { text: "never", files });
-    }
-
-    using pin = pinMessage(tandem, first);
-    expect((await tandem.request("DELETE", `/api/threads/${id}`)).status).toBe(500);
-    expect(tandem.sql("select id from files")).toHaveLength(1);
-    await expect.poll(() => isRunning(tandem, "sleep 614")).toBe(false);
-    expect(await threadsOf(tandem, "assistant")).toEqual([]);
-    await tandem.api("POST", `/api/messages/${first}/retry`);
-    expect((await tandem.outcome(first)).message).toMatchObject({
-      state: "stopped",
-      reason: "The thread was deleted.",
-    });
-    expect(await tandem.ask("assistant", "HISTORY")).toBe("history: []");
-
-    await tandem.stop("SIGKILL");
-    pin.dispose();
-    tandem.sql("update work set due_at = ? where lane = ?", new Date(0).toISOString(), `erase:${id}`);
-    await tandem.start();
-    await tandem.idle();
-    expect(await threadsOf(tandem, "assistant")).toMatchObject([{ notePath, turnCount: 1 }]);
-    const notes = await tandem.notes("tag=agent/message");
-    expect(notes.map(({ content }) => content).toSorted()).toEqual(["HISTORY", "history: []"]);
-    expect(await tandem.notes("tag=agent/thread")).toMatchObject([{ path: notePath }]);
-    expect(tandem.sql("select digest from blobs")).toEqual([]);
-    expect(tandem.model.calls.filter(({ json }) => json.includes("big.bin"))).toEqual([]);
-  });
-
-  slowTest("that are deleted offer nothing more to clients, even before they are erased", async () => {
-    const tandem = await nextTandem({ agents: [{ name: "desk", backend: "attached" }] });
-    const { id, threadId } = (await tandem.timeline(await tandem.send("desk", "never"))).message;
-    const pending = async () => (await tandem.api("POST", "/api/pending", { channel: "desk" })).count;
-    expect(await pending()).toBe(1);
-    using pin = pinMessage(tandem, id);
-    expect((await tandem.request("DELETE", `/api/threads/${threadId}`)).status).toBe(500);
-    expect(await pending()).toBe(0);
-    pin.dispose();
-    await tandem.idle();
-    expect(await tandem.messages("desk")).toEqual([]);
   });
 
   test("that are reset during a turn forget that turn too", async () => {

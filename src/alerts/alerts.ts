@@ -85,7 +85,7 @@ export function createAlertWorker({
 
 /** Undefined once the message has been deleted, or its request decided. */
 async function alertFor(db: Db, messageId: string): Promise<Alert | undefined> {
-  const message = await findMessage(db, { id: messageId });
+  const message = await findMessage(db, messageId);
   const thread = message && (await findThread(db, message.thread_id));
   if (!message || !thread) return undefined;
   const { channel, threadId } = placeShowing(message, thread);

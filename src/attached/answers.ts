@@ -6,7 +6,7 @@ import { checkSize } from "../conversations/enqueue.ts";
 import { loadFile } from "../conversations/history.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import { findMessage, type Inbound, listFiles, selectInbound, textOf } from "../conversations/rows.ts";
+import { findBySource, type Inbound, listFiles, selectInbound, textOf } from "../conversations/rows.ts";
 import { type Audiences, includes } from "../core/audience.ts";
 import { ignoring, TandemError } from "../core/errors.ts";
 import { AGENT, decodeUpload, type FileContent } from "../core/message.ts";
@@ -95,7 +95,7 @@ export function createAnswers({ db, messages, claims, responder, channelRuntime,
 
   /** The id of a message's reply, if that says just this. */
   async function sameReply(from: Db, { id }: Inbound, { text, files }: Content): Promise<string | undefined> {
-    const reply = await findMessage(from, { source: "outbound", source_id: `reply:${id}` });
+    const reply = await findBySource(from, { source: "outbound", source_id: `reply:${id}` });
     if (!reply || textOf(reply) !== text) return undefined;
     const sizes = (await listFiles(from, [reply.id])).map(({ size }) => size);
     return sizes.join() === files.map(({ bytes }) => bytes.length).join() ? reply.id : undefined;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { addedChannels, requireChannel } from "../agents/routing.ts";
 import { dispatch, hasTransport } from "../conversations/chats.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
-import { findMessage, loadThread } from "../conversations/rows.ts";
+import { findBySource, loadThread } from "../conversations/rows.ts";
 import { threadFor } from "../conversations/threads.ts";
 import { markUnseen } from "../conversations/unseen.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
@@ -45,7 +45,7 @@ export function createPoster({ db, lanes, bus, messages }: { db: Db; lanes: Lane
   async function store(tx: Tx, channel: string, post: Post): Promise<Stored> {
     const { text, files, chat, threadId, replyTo, id = randomUUID(), key = id, sender = AGENT } = post;
     const source = { source: "outbound", source_id: key };
-    const earlier = await findMessage(tx, source);
+    const earlier = await findBySource(tx, source);
     if (earlier) return { id: earlier.id, channel, isRepeat: true };
     const audience = await audienceOfPlace(tx, channel, post);
     const place = {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { findMessage } from "../conversations/rows.ts";
+import { findBySource } from "../conversations/rows.ts";
 import { MessageState } from "../core/message.ts";
 import { describeReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
@@ -41,7 +41,7 @@ export async function listDeliveries(db: Db, channel: string): Promise<Delivery[
   const noted = [...(await channelState(db, channel).list<Noted[]>("deliveries:")).values()].flat();
   noted.sort((one, other) => other.at.localeCompare(one.at));
   return Array.fromAsync(noted, async ({ sourceId, workId: _, ...delivery }) => {
-    const row = sourceId ? await findMessage(db, { source: sourceOf(channel), source_id: sourceId }) : undefined;
+    const row = sourceId ? await findBySource(db, { source: sourceOf(channel), source_id: sourceId }) : undefined;
     if (!row?.state) return delivery;
     const message = { id: row.id, threadId: row.thread_id, state: row.state };
     return { ...delivery, message, reason: describeReason(row.reason_json).reason };

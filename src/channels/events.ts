@@ -1,7 +1,7 @@
 import { routeChannel } from "../agents/routing.ts";
 import type { Accept } from "../conversations/accept.ts";
 import type { Inboxed } from "../conversations/chats.ts";
-import { findMessage } from "../conversations/rows.ts";
+import { findBySource } from "../conversations/rows.ts";
 import { FIRST_OWNER } from "../core/audience.ts";
 import { MAX_FILES } from "../core/message.ts";
 import type { OutsideEvent } from "../core/ports/channel.ts";
@@ -20,7 +20,7 @@ export async function takeEvent(
   { sourceId, summary, prompt, data, files: attached = [], ...event }: OutsideEvent,
 ): Promise<void> {
   const [source, at] = [sourceOf(channel), new Date(work.payload.at ?? Date.now()).toISOString()];
-  const outcome = (await findMessage(db, { source, source_id: sourceId })) ? "repeat" : "taken";
+  const outcome = (await findBySource(db, { source, source_id: sourceId })) ? "repeat" : "taken";
   await transactIn(db, CHANNEL_SCOPE, (tx) =>
     noteDelivery(tx, channel, { at, summary, outcome, sourceId, workId: work.id }),
   );

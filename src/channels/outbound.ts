@@ -99,7 +99,7 @@ export function createOutbound({ db, lanes, bus, onUndelivered }: OutboundDeps, 
     const channel = channelOfLane(work.lane);
     await onUndelivered(tx, payload.about, channel, error);
     // The web app is now the only place where it can be read.
-    const row = await findMessage(tx, { id: payload.messageId });
+    const row = await findMessage(tx, payload.messageId);
     if (row?.channel === channel && row.in_reply_to)
       await markUnread(tx, lanes, row, await loadInbound(tx, row.in_reply_to));
   }
@@ -146,7 +146,7 @@ export function createOutbound({ db, lanes, bus, onUndelivered }: OutboundDeps, 
       if ("buttonsOf" in payload) return lanes.finish(tx, work);
       await finish(tx, { ...work, payload }, [], cause);
       if ("text" in payload) return;
-      const isOwners = (await findMessage(tx, { id: payload.messageId }))?.audience === FIRST_OWNER;
+      const isOwners = (await findMessage(tx, payload.messageId))?.audience === FIRST_OWNER;
       if (payload.chat || isOwners)
         await dispatch(tx, lanes, name, { chat: payload.chat, text: UNSENT, isForAdmitted: true });
       const fix = `It is in the web chat: see \`tandem where ${payload.about}\`. Saving the channel clears this.`;
@@ -167,7 +167,7 @@ async function keepReceipt(
   { id, request }: Outgoing,
   { ids, chat }: { ids: string[]; chat?: string },
 ): Promise<void> {
-  const row = await findMessage(db, { id });
+  const row = await findMessage(db, id);
   if (!row) return;
   // A request from the web chat is only passed on here, and is none of the business of this chat's agent.
   if (row.channel === channel) await markPosted(db, row, chat);
@@ -181,9 +181,9 @@ async function keepReceipt(
 /** Undefined if the message has been deleted meanwhile. */
 async function outgoingOf(db: Db, channel: string, sending: Sending): Promise<Addressed | undefined> {
   if ("text" in sending) return { id: randomUUID(), text: sending.text, files: [], isNotice: true };
-  const row = await findMessage(db, { id: sending.messageId });
+  const row = await findMessage(db, sending.messageId);
   if (!row) return undefined;
-  const asked = row.in_reply_to === null ? undefined : await findMessage(db, { id: row.in_reply_to });
+  const asked = row.in_reply_to === null ? undefined : await findMessage(db, row.in_reply_to);
   const request = await requestOf(db, row);
   const hint = request?.kind === "question" && row.channel !== channel ? PASSED_ON : "";
   return {

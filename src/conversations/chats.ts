@@ -71,7 +71,7 @@ export async function lastDeparture(db: Db, channel: string, chat: string): Prom
 export async function chatIn(db: Db, channel: string, { id, thread_id, origin_id, audience }: TurnContext) {
   const own = await chatOfThread(db, channel, thread_id);
   if (own !== undefined || origin_id === id) return own;
-  const origin = await findMessage(db, { id: origin_id });
+  const origin = await findMessage(db, origin_id);
   return origin?.audience === audience ? chatOfThread(db, channel, origin.thread_id) : undefined;
 }
 

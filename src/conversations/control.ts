@@ -10,7 +10,10 @@ import { next } from "./message-state.ts";
 import type { MessageStore } from "./message-store.ts";
 import {
   type InboundHeader,
+  isDeleted,
   loadInbound,
+  loadThread,
+  noSuchMessage,
   openMessages,
   reasonOf,
   type Selection,
@@ -125,6 +128,7 @@ export function createControl({ db, bus, messages, enqueuer, conclude, stopBackg
       transact(db, async (tx) => {
         const inbound = await loadInbound(tx, id);
         guard(inbound);
+        if (isDeleted(await loadThread(tx, inbound.thread_id))) throw noSuchMessage(id);
         if (!next(inbound.state, "retry"))
           throw new TandemError(
             "conflict",

@@ -16,7 +16,7 @@ import { requireActive } from "../people/people.ts";
 import type { Lanes } from "../queue/lanes.ts";
 import type { MessageStore } from "./message-store.ts";
 import type { ResponderFor } from "./responder.ts";
-import { type Callback, findMessage, type Inbound, priorityOf, turnLane, voiceLane } from "./rows.ts";
+import { type Callback, findBySource, type Inbound, priorityOf, turnLane, voiceLane } from "./rows.ts";
 import { namedThread, openThread, type Place, subjectOf } from "./threads.ts";
 
 /** A message's place in a chain of messages between agents. */
@@ -162,7 +162,7 @@ export async function writtenBy(db: Db, person: string): Promise<Pick<Incoming, 
 }
 
 export const findAccepted = (tx: Tx, { source, sourceId }: Incoming) =>
-  findMessage(tx, { source, source_id: sourceId });
+  findBySource(tx, { source, source_id: sourceId });
 
 export function checkSize({
   text,

@@ -7,7 +7,7 @@ import type { Answer, TurnFailure } from "../core/ports/turn.ts";
 import type { Reason } from "../core/reasons.ts";
 import { within } from "../db/audience.ts";
 import { loadBlob } from "../db/blobs.ts";
-import type { Db, Row } from "../db/database.ts";
+import { type Db, type Row, startsWith } from "../db/database.ts";
 import { lock, lockedRow, type Scope, willChangeRow } from "../db/scope.ts";
 import { defineLane } from "../queue/lanes.ts";
 
@@ -81,10 +81,17 @@ export const isScratch = ({ key }: Row<"threads">) => key.startsWith(SCRATCH);
 /** Starts the key of a thread that has been deleted, until its rows are erased. */
 export const DELETED = "deleted:";
 
-export const isBeingErased = ({ key }: Row<"threads">) => key.startsWith(DELETED);
+export const isDeleted = ({ key }: Row<"threads">) => key.startsWith(DELETED);
+
+/** For a query of threads. */
+export const IS_NOT_DELETED = sql<boolean>`not ${startsWith("key", DELETED)}`;
+
+/** For a query of messages. Those of a deleted thread have their rows until they are erased. */
+export const THREAD_IS_NOT_DELETED = sql<boolean>`exists (
+  select 1 from threads where threads.id = messages.thread_id and ${IS_NOT_DELETED})`;
 
 /** Whether a thread and its messages are shown as notes. */
-export const hasNotes = (thread: Row<"threads">) => !isScratch(thread) && !isBeingErased(thread);
+export const hasNotes = (thread: Row<"threads">) => !isScratch(thread) && !isDeleted(thread);
 
 /** The one lasting thread that an audience has with a single-threaded agent has one of these keys. */
 export const MAIN_KEYS = ["", SCRATCH];
@@ -182,8 +189,12 @@ export async function openRunsOf(db: Db, sender: string): Promise<Inbound[]> {
     .execute();
 }
 
-/** The message that has all these values. */
-export function findMessage(db: Db, values: { id: string } | { source: string; source_id: string }) {
+export function findMessage(db: Db, id: string) {
+  return db.selectFrom("messages").selectAll().where("id", "=", id).where(THREAD_IS_NOT_DELETED).executeTakeFirst();
+}
+
+/** The message that its source knows by this id. No other can be stored with it. */
+export function findBySource(db: Db, values: { source: string; source_id: string }) {
   return db
     .selectFrom("messages")
     .selectAll()

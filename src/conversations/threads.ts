@@ -7,17 +7,17 @@ import { loadBySize } from "../core/pages.ts";
 import { pathSegment } from "../core/ports/vault.ts";
 import { oneLine } from "../core/text.ts";
 import { within } from "../db/audience.ts";
-import { type Db, type Row, startsWith, type Tx } from "../db/database.ts";
+import type { Db, Row, Tx } from "../db/database.ts";
 import { bytesIn } from "../db/dialect.ts";
 import { lock } from "../db/scope.ts";
 import { chatKey } from "./chats.ts";
 import { choicesIn } from "./choices.ts";
 import { threadStatus } from "./message-state.ts";
 import {
-  DELETED,
   findThread,
   type Inbound,
-  isBeingErased,
+  IS_NOT_DELETED,
+  isDeleted,
   loadThread,
   MAIN_KEYS,
   noSuchThread,
@@ -27,7 +27,6 @@ import {
 } from "./rows.ts";
 
 const SUMMARY_LINES = 10;
-const IS_NOT_DELETED = sql<boolean>`not ${startsWith("key", DELETED)}`;
 /** The title of a thread whose first message has no text. */
 export const UNTITLED = "Files";
 
@@ -67,7 +66,7 @@ export async function threadFor(tx: Tx, place: Place, routing: Routing): Promise
 export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Promise<Row<"threads"> | undefined> {
   const { channel, audience, threadId, inReplyTo } = incoming;
   const chosen = threadId === undefined ? undefined : await findThread(tx, threadId);
-  if (chosen?.channel === channel && chosen.audience === audience && !isBeingErased(chosen)) return chosen;
+  if (chosen?.channel === channel && chosen.audience === audience && !isDeleted(chosen)) return chosen;
   const inChannel = tx
     .selectFrom("threads")
     .selectAll()

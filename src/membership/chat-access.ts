@@ -93,7 +93,7 @@ export function createChatAccess({ db, channelRuntime }: ChatAccessDeps) {
 
     /** Whether a message that has waited may still have its turn. An access file can change without Tandem being told. */
     async isAllowed(messageId: string): Promise<boolean> {
-      const inbound = await findMessage(db, { id: messageId });
+      const inbound = await findMessage(db, messageId);
       if (!inbound || inbound.person === FIRST_OWNER) return true;
       return mayWrite(await findPerson(db, inbound.person), { channel: inbound.channel, threadId: inbound.thread_id });
     },

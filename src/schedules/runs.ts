@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { routeChannel } from "../agents/routing.ts";
 import type { Enqueuer } from "../conversations/enqueue.ts";
 import { addEvent } from "../conversations/message-store.ts";
-import { findMessage, loadInbound, openRunsOf, reasonOf, textOf, turnLane } from "../conversations/rows.ts";
+import { findBySource, loadInbound, openRunsOf, reasonOf, textOf, turnLane } from "../conversations/rows.ts";
 import { hasCode, messageOf, TandemError } from "../core/errors.ts";
 import type { CheckRequest, CheckResult } from "../core/job.ts";
 import { waitUntil } from "../core/ports/bus.ts";
@@ -139,7 +139,7 @@ export function createRuns(
           "limit_reached",
           `The command of "${id}" still waits for others. \`tandem job list\` will show how it went.`,
         );
-      return (await findMessage(db, { source: "job", source_id: key }))?.id;
+      return (await findBySource(db, { source: "job", source_id: key }))?.id;
     },
 
     /** A run has ended, which lets the next one begin. */

@@ -1,6 +1,14 @@
 import { addAbortListener } from "node:events";
 import type { Outbox } from "../conversations/outbox.ts";
-import { inboundInState, loadThread, reasonOf, threadIds, turnLane, updateThread } from "../conversations/rows.ts";
+import {
+  inboundInState,
+  isDeleted,
+  loadThread,
+  reasonOf,
+  threadIds,
+  turnLane,
+  updateThread,
+} from "../conversations/rows.ts";
 import { messageOf, TandemError } from "../core/errors.ts";
 import { type Reason, wordReason } from "../core/reasons.ts";
 import { type Row, type Tx, transact } from "../db/database.ts";
@@ -59,7 +67,7 @@ export function createTakeOvers(deps: TakeOverDeps) {
     /** A reset or a deletion does not pass through the lane, and must not be written over. */
     async function confirm(tx: Tx): Promise<void> {
       const now = await tx.selectFrom("threads").selectAll().where("id", "=", threadId).executeTakeFirst();
-      if (!now) throw new TandemError("not_found", "The thread was deleted.");
+      if (!now || isDeleted(now)) throw new TandemError("not_found", "The thread was deleted.");
       const place = tx
         .selectFrom("work")
         .select("id")

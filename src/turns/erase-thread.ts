@@ -8,6 +8,7 @@ import {
   selectHeaders,
   turnLane,
   updateThread,
+  voiceLane,
 } from "../conversations/rows.ts";
 import { OPEN_STATES } from "../core/message.ts";
 import { firstThatFit } from "../core/pages.ts";
@@ -39,14 +40,16 @@ export interface EraseDeps extends Basics<"db" | "lanes" | "bus"> {
  * would keep out all other writers, and SQLite's commit would stall the daemon for a millisecond a megabyte.
  */
 export function createThreadEraser({ db, lanes, bus, messages, conclude, control, placement, runner }: EraseDeps) {
-  /** A running message is ended here too, since its attempt can no longer do that. */
+  /** A running message is ended here too, since its attempt can no longer do that. Half a reply is not posted. */
   async function stopEach(tx: Tx, open: InboundHeader[]): Promise<void> {
-    for (const inbound of open) await conclude(tx, inbound, { event: "stop", reason: { code: "thread-deleted" } });
+    for (const inbound of open)
+      await conclude(tx, { ...inbound, said_json: null }, { event: "stop", reason: { code: "thread-deleted" } });
   }
 
   /** No waiting message starts any more, and a running attempt can commit nothing. */
   async function cancelWork(tx: Tx, id: string): Promise<void> {
     await lanes.cancel(tx, turnLane(id));
+    await lanes.cancel(tx, voiceLane(id));
     tx.afterCommit(() => bus.publish("control", id, null));
   }
 

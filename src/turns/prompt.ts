@@ -84,7 +84,7 @@ async function quoteIn(db: Db, { extra_json, in_reply_to, channel, audience }: I
   const { quote, quote_from }: Record<string, string | undefined> = JSON.parse(extra_json);
   if (quote) return { text: quote, from: quote_from };
   if (in_reply_to === null) return undefined;
-  const replied = await findMessage(db, { id: in_reply_to });
+  const replied = await findMessage(db, in_reply_to);
   if (replied?.channel !== channel || replied.audience !== audience) return undefined;
   return { text: textOf(replied), from: replied.sender === AGENT ? undefined : replied.sender };
 }

@@ -4,16 +4,7 @@ import type { Conclude } from "../conversations/conclude.ts";
 import { isOpen } from "../conversations/message-state.ts";
 import type { MessageStore } from "../conversations/message-store.ts";
 import type { ResponderFor } from "../conversations/responder.ts";
-import {
-  type Inbound,
-  isBeingErased,
-  loadInbound,
-  loadThread,
-  priorityOf,
-  type TurnWork,
-  threadScope,
-  turnLane,
-} from "../conversations/rows.ts";
+import { type Inbound, loadInbound, priorityOf, type TurnWork, threadScope, turnLane } from "../conversations/rows.ts";
 import type { Tx } from "../db/database.ts";
 import { transactWithRetry } from "../db/scoped-writes.ts";
 import { type Basics, type Work, workerOf } from "../queue/lanes.ts";
@@ -52,8 +43,7 @@ export function createTurnWorker(deps: TurnWorkerDeps) {
     const inbound = await loadInbound(tx, messageId);
     line.noteTurn(inbound);
     if (!isOpen(inbound)) return void (await lanes.finish(tx, work));
-    const code = isBeingErased(await loadThread(tx, inbound.thread_id)) ? "thread-deleted" : inbound.stop;
-    if (code) return void (await conclude(tx, inbound, { event: "stop", reason: { code } }));
+    if (inbound.stop) return void (await conclude(tx, inbound, { event: "stop", reason: { code: inbound.stop } }));
     return inbound;
   }
 

@@ -29,7 +29,7 @@ export function createSearch({ db, vaults }: { db: Db; vaults: Vaults }) {
     return pLimit(READS_AT_ONCE).map(hits, async ({ id, vault, note, ts }, index) => {
       const text = index < whole ? (await vaults.get(vault).get(note.id))?.content : undefined;
       const threadId = textField(note.metadata, "thread");
-      const { channel = "", thread_id = "" } = (await findMessage(db, { id })) ?? {};
+      const { channel = "", thread_id = "" } = (await findMessage(db, id)) ?? {};
       const isPosted = (await findThread(db, thread_id))?.channel !== channel || undefined;
       return {
         id,
