@@ -1,7 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { messageOf, TandemError } from "../errors.ts";
 import type { Bus, Topics } from "./bus.ts";
-import type { Cluster } from "./cluster.ts";
+import { type Cluster, isAlive } from "./cluster.ts";
+
+/** How often a caller looks whether the node that it waits for has gone. */
+const RECHECK_MS = 1000;
 
 interface CallKind<Call, Found> {
   name: string;
@@ -33,13 +36,19 @@ export function serveCalls<Call, Found>(
     using waiting = new DisposableStack();
     waiting.defer(bus.subscribe("node-answer", callId, answered.resolve));
     waiting.use(setTimeout(() => answered.resolve(undefined), timeoutMs));
+    const findNode = () => cluster?.members().find(({ id }) => id === nodeId);
+    const giveUpIfGone = () => {
+      const node = findNode();
+      if (node && !isAlive(node)) answered.resolve(undefined);
+    };
+    waiting.use(setInterval(giveUpIfGone, RECHECK_MS));
     bus.publish("node-call", `${name}:${nodeId}`, { callId, call });
 
     const answer = await answered.promise;
     if (answer && "code" in answer) throw new TandemError(answer.code, answer.error, answer.details);
     if (answer) return answer.found as Found;
-    const node = cluster?.members().find(({ id }) => id === nodeId);
-    throw new TandemError("not_running", `The node ${node?.name ?? nodeId} does not answer. Try again, or start it.`);
+    const nodeName = findNode()?.name ?? nodeId;
+    throw new TandemError("not_running", `The node ${nodeName} does not answer. Try again, or start it.`);
   };
 }
 
