@@ -24,9 +24,17 @@ interface DeliveryDeps extends Basics<"db" | "lanes" | "log"> {
 
 /** The worker of the send lanes. A delivery is repeated until the vault takes it, or refuses it for good. */
 export function createDeliveryWorker({ db, lanes, vaults, embedded, claimOf, log }: DeliveryDeps) {
+  /** Every request waits for the follower of the embedded vault, so a run of removals must not leave that behind. */
+  async function removeNotes(mirror: Mirror, vault: string, ids: string[]): Promise<void> {
+    for (const id of ids) {
+      await mirror.removeNote(id);
+      if (vault === EMBEDDED) await vaults.caughtUp(vault);
+    }
+  }
+
   async function deliver(mirror: Mirror, work: Work<Delivery>): Promise<void> {
     const { payload } = work;
-    if ("remove" in payload) return mirror.removeNotes(payload.remove);
+    if ("remove" in payload) return removeNotes(mirror, work.owner, payload.remove);
     if ("threadId" in payload) {
       const later = await lanes.behind(db, work, MAX_BATCH);
       // The later delivery reads the thread afresh.

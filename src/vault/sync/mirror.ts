@@ -94,8 +94,8 @@ export function createMirror(vault: Vault) {
       else await create(draft, thread.audience);
     },
 
-    async removeNotes(ids: string[]) {
-      for (const id of ids) await vault.remove(parseNoteKey(id).id, { forGood: true });
+    async removeNote(id: string) {
+      await vault.remove(parseNoteKey(id).id, { forGood: true });
     },
   };
 }
