@@ -1,4 +1,6 @@
+import { globSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { FRONT, startCluster, WORKER } from "./support/cluster.ts";
 import { poll } from "./support/poll.ts";
 import { descendantsOf } from "./support/processes.ts";
 import { reuseTandem } from "./support/reused-tandem.ts";
@@ -54,7 +56,7 @@ describe("a deleted thread that is not erased yet", () => {
     expect(tandem.model.calls.filter(({ json }) => json.includes("big.bin"))).toEqual([]);
   });
 
-  slowTest("is not unread, and the thread that follows it gets none of its words", async () => {
+  slowTest("is neither listed nor unread, and the thread that follows it gets none of its words", async () => {
     const tandem = await nextTandem();
     const unread = async () => (await tandem.api("GET", "/api/unread")).unread;
     const failed = await tandem.send("assistant", { text: "FAIL filter\nthe safe's code", automated: true });
@@ -62,12 +64,15 @@ describe("a deleted thread that is not erased yet", () => {
     expect(await unread()).toHaveLength(1);
 
     using _pin = await deleteUpTo(tandem, failed);
+    expect(await tandem.messages("assistant")).toEqual([]);
+    expect(await tandem.ask("assistant", "/status")).toContain("Waiting: 0");
     expect(await unread()).toEqual([]);
     expect(await tandem.ask("assistant", { text: "next", inReplyTo: failed })).toBe("echo: next");
+    expect(await tandem.tool("assistant", "list-messages", {})).toContain("echo: next");
     expect(tandem.model.calls.at(-1).json).not.toContain("the safe's code");
   });
 
-  slowTest("is not recalled, even where a vault still has one of its notes", async () => {
+  slowTest("is neither recalled nor found, even where a vault still has one of its notes", async () => {
     const tandem = await nextTandem();
     const id = await tandem.send("assistant", "SAY The boiler man is Otto");
     await tandem.idle();
@@ -77,6 +82,7 @@ describe("a deleted thread that is not erased yet", () => {
     await poll(() => tandem.notes("tag=agent/message")).toEqual([]);
     await tandem.api("POST", "/vault/default/api/notes", { id: noteId, content, metadata, tags: ["agent/message"] });
     expect(await tandem.tool("assistant", "recall", { question: "boiler" })).not.toContain("Otto");
+    expect((await tandem.api("GET", "/api/channels/assistant/search?q=Otto")).hits).toEqual([]);
   });
 
   slowTest("sends its chat neither a reply that waited, nor half of one", async () => {
@@ -127,4 +133,23 @@ describe("a deleted thread that is not erased yet", () => {
     using _pin = await deleteUpTo(tandem, id);
     expect(await claude.ended()).toBe("The thread was deleted.");
   });
+});
+
+slowTest("a node removes a deleted thread's files, also if it had just died", async () => {
+  await using cluster = await startCluster({ front: FRONT, one: WORKER });
+  const { front, one } = cluster;
+  const foldersOf = (id) => globSync(`**/${id}`, { cwd: one.dataDir });
+  const files = [{ name: "diary.txt", base64: btoa("private") }];
+  for (const subject of ["first", "second"])
+    await front.ask("assistant", { text: "hi", files, subject, newThread: true });
+  const [first, second] = (await threadsOf(front, "assistant")).map(({ id }) => id);
+
+  await front.api("DELETE", `/api/threads/${first}`);
+  await poll(() => foldersOf(first)).toEqual([]);
+  await one.stop("SIGKILL");
+  await front.api("DELETE", `/api/threads/${second}`);
+  expect(foldersOf(second)).toContain(`inbox/${second}`);
+  await one.start();
+  await poll(() => foldersOf(second)).toEqual([]);
+  await poll(() => front.sql("select key from settings where key like 'mark:forget:%'")).toEqual([]);
 });

@@ -22,6 +22,7 @@ import {
   type Inbound,
   loadInbound,
   loadThread,
+  MESSAGE_NOT_DELETED,
   openMessages,
   type Selection,
   textOf,
@@ -163,7 +164,8 @@ async function latestThread(tx: Tx, { channel, audience }: Incoming): Promise<st
     .select("thread_id")
     .where("channel", "=", channel)
     .where(within(only(audience)))
-    .where("direction", "=", "inbound");
+    .where("direction", "=", "inbound")
+    .where(MESSAGE_NOT_DELETED);
   return (running ?? (await latest.orderBy("seq", "desc").limit(1).executeTakeFirst()))?.thread_id;
 }
 

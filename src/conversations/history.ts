@@ -13,7 +13,7 @@ import { bytesIn } from "../db/dialect.ts";
 import { namesOf } from "../people/people.ts";
 import { marksOn } from "./marks.ts";
 import { activityByAgent, recentFailures, refusedHosts } from "./overview.ts";
-import { listFiles, loadInbound, MAIN_KEYS, messageFieldsOf, partsOf, threadIds } from "./rows.ts";
+import { listFiles, loadInbound, MAIN_KEYS, MESSAGE_NOT_DELETED, messageFieldsOf, partsOf, threadIds } from "./rows.ts";
 import { listUnread, markRead } from "./unread.ts";
 
 /** The most text in a page of messages, unless one message has more. */
@@ -73,6 +73,7 @@ export async function pageOfMessages(
     .select(["seq", bytesIn("text_json", "parts_json")])
     .where(within(audiences))
     .where((row) => row.and({ channel, subject, thread_id: threadId }))
+    .where(MESSAGE_NOT_DELETED)
     .$if(main, (query) => query.where("thread_id", "not in", sideThreads))
     .$if(isForAgent, (query) =>
       query.where("audience", "=", ({ selectFrom }) =>

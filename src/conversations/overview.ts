@@ -8,7 +8,7 @@ import { describeReason } from "../core/reasons.ts";
 import { oneLine } from "../core/text.ts";
 import { within } from "../db/audience.ts";
 import type { Db } from "../db/database.ts";
-import { textOf } from "./rows.ts";
+import { MESSAGE_NOT_DELETED, THREAD_NOT_DELETED, textOf } from "./rows.ts";
 
 const RECENT_MS = 7 * 24 * 3600_000;
 const RECENT_MESSAGES = 100;
@@ -20,6 +20,7 @@ export async function listHolds(db: Db, audiences: Audiences) {
     .selectFrom("messages")
     .select(({ fn }) => ["channel", "reason_json", fn.countAll().as("messages"), fn.min("created_at").as("since")])
     .where("state", "=", "held")
+    .where(MESSAGE_NOT_DELETED)
     .where(within(audiences))
     .groupBy(["channel", "reason_json"])
     .orderBy("channel")
@@ -39,6 +40,7 @@ export async function activityByAgent(db: Db): Promise<Map<string | null, string
     .innerJoin("threads", "threads.id", "messages.thread_id")
     .select(["agent", "state"])
     .where("state", "in", OPEN_STATES)
+    .where(THREAD_NOT_DELETED)
     .execute();
   return new Map(
     [...Map.groupBy(open, ({ agent }) => agent)].map(([agent, its]) => [
@@ -54,6 +56,7 @@ export async function recentFailures(db: Db, audiences: Audiences) {
     .selectFrom("messages")
     .select(["id", "channel", "thread_id", "text_json", "reason_json", "created_at"])
     .where("state", "=", "failed")
+    .where(MESSAGE_NOT_DELETED)
     .where(within(audiences))
     .where("created_at", ">", new Date(Date.now() - RECENT_MS).toISOString())
     .orderBy("seq", "desc")

@@ -83,12 +83,11 @@ export const DELETED = "deleted:";
 
 export const isDeleted = ({ key }: Row<"threads">) => key.startsWith(DELETED);
 
-/** For a query of threads. */
-export const IS_NOT_DELETED = sql<boolean>`not ${startsWith("key", DELETED)}`;
+export const THREAD_NOT_DELETED = sql<boolean>`not ${startsWith("key", DELETED)}`;
 
-/** For a query of messages. Those of a deleted thread have their rows until they are erased. */
-export const THREAD_IS_NOT_DELETED = sql<boolean>`exists (
-  select 1 from threads where threads.id = messages.thread_id and ${IS_NOT_DELETED})`;
+/** The messages of a deleted thread have their rows until they are erased. */
+export const MESSAGE_NOT_DELETED = sql<boolean>`exists (
+  select 1 from threads where threads.id = messages.thread_id and ${THREAD_NOT_DELETED})`;
 
 /** Whether a thread and its messages are shown as notes. */
 export const hasNotes = (thread: Row<"threads">) => !isScratch(thread) && !isDeleted(thread);
@@ -189,8 +188,9 @@ export async function openRunsOf(db: Db, sender: string): Promise<Inbound[]> {
     .execute();
 }
 
+/** Undefined from the moment that its thread is deleted. */
 export function findMessage(db: Db, id: string) {
-  return db.selectFrom("messages").selectAll().where("id", "=", id).where(THREAD_IS_NOT_DELETED).executeTakeFirst();
+  return db.selectFrom("messages").selectAll().where("id", "=", id).where(MESSAGE_NOT_DELETED).executeTakeFirst();
 }
 
 /** The message that its source knows by this id. No other can be stored with it. */
@@ -263,7 +263,7 @@ export function threadIds(db: Db, selection: Selection) {
 export function openMessages(db: Db, threads: Selection): Promise<InboundHeader[]> {
   return selectHeaders(db)
     .where("state", "in", OPEN_STATES)
-    .where("thread_id", "in", threadIds(db, threads))
+    .where("thread_id", "in", threadIds(db, threads).where(THREAD_NOT_DELETED))
     .orderBy(IN_ORDER)
     .execute();
 }

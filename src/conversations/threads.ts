@@ -16,13 +16,13 @@ import { threadStatus } from "./message-state.ts";
 import {
   findThread,
   type Inbound,
-  IS_NOT_DELETED,
   isDeleted,
   loadThread,
   MAIN_KEYS,
   noSuchThread,
   SCRATCH,
   saveThread,
+  THREAD_NOT_DELETED,
   wordsOf,
 } from "./rows.ts";
 
@@ -76,7 +76,7 @@ export async function namedThread(tx: Tx, incoming: Place, routing: Routing): Pr
   if (key !== undefined) return inChannel.where("key", "=", storedKey(key, routing)).executeTakeFirst();
   if (inReplyTo === undefined || incoming.newThread) return undefined;
   return inChannel
-    .where(IS_NOT_DELETED)
+    .where(THREAD_NOT_DELETED)
     .where("id", "=", tx.selectFrom("messages").select("thread_id").where("id", "=", inReplyTo))
     .executeTakeFirst();
 }
@@ -153,7 +153,7 @@ export function selectThreads(db: Db) {
   return db
     .selectFrom("threads")
     .selectAll()
-    .where(IS_NOT_DELETED)
+    .where(THREAD_NOT_DELETED)
     .select(({ selectFrom }) => {
       const states = selectFrom("messages")
         .innerJoin("turns", "turns.message_id", "messages.id")

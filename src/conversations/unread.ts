@@ -4,7 +4,7 @@ import type { Db, Row, Tx } from "../db/database.ts";
 import { transactIn } from "../db/scoped-writes.ts";
 import { defineLane, type Lanes } from "../queue/lanes.ts";
 import { noticeOf, noticesOfRequest } from "./notices.ts";
-import { IS_NOT_DELETED, MAIN_KEYS, type TurnContext } from "./rows.ts";
+import { MAIN_KEYS, THREAD_NOT_DELETED, type TurnContext } from "./rows.ts";
 
 /** A page that is being looked at marks a message as read well within this time. */
 const GRACE_MS = 3000;
@@ -54,7 +54,7 @@ export async function listUnread(db: Db, person: string) {
     .select(["messages.id", "messages.channel", "messages.audience", "messages.thread_id", "key"])
     .select(["threads.channel as threadChannel", "threads.audience as threadAudience"])
     .where("unread.audience", "=", person)
-    .where(IS_NOT_DELETED)
+    .where(THREAD_NOT_DELETED)
     .orderBy("seq", "desc")
     .limit(MOST_LISTED)
     .execute();

@@ -3,7 +3,7 @@ import { only } from "../core/audience.ts";
 import { within } from "../db/audience.ts";
 import type { Db, Row } from "../db/database.ts";
 import { chatKey } from "./chats.ts";
-import { findInbound, findThread, type Inbound, IS_NOT_DELETED, isScratch, SCRATCH } from "./rows.ts";
+import { findInbound, findThread, type Inbound, isScratch, SCRATCH, THREAD_NOT_DELETED } from "./rows.ts";
 
 // A chat shows more than its own thread's turns: posts by jobs and other agents, and messages that failed.
 // Each is listed here until a turn has put it into the session of that chat's thread.
@@ -76,7 +76,7 @@ export async function listUnseen(db: Db, thread: Row<"threads">, { id, author }:
     .innerJoin("threads", "threads.id", "messages.thread_id")
     .selectAll("messages")
     .select("threads.agent")
-    .where(IS_NOT_DELETED)
+    .where(THREAD_NOT_DELETED)
     .where("seq", ">", thread.recall_after)
     .where("messages.id", "!=", id)
     .orderBy("seq", "desc")

@@ -150,7 +150,7 @@ export async function wire(
   const sandboxing = folderSync ? { ...local, workspaces: folderSync.following(local.workspaces) } : local;
   const { maxProcesses, maxSpares, idleMs } = config;
   const localRunner = createRunner({ ...sandboxing, log, maxProcesses, maxSpares, idleMs });
-  const runner = cluster ? runnerOfCluster(localRunner, bus) : localRunner;
+  const runner = cluster ? runnerOfCluster(localRunner, cluster, { db, bus }) : localRunner;
   const onMove = (tx: Tx, id: string): Promise<void> => background.reportLost(tx, { id });
   const clustered = cluster && { cluster, placement: createPlacement({ db, lanes, cluster, onMove }) };
   const placement = clustered?.placement ?? ONE_MACHINE;
@@ -250,13 +250,14 @@ export async function wire(
     }),
   });
   const terminals = clustered ? relayTerminals({ db, bus, ...clustered, terminals: localTerminals }) : localTerminals;
-  if (clustered)
+  const clusterWatch =
+    clustered &&
     watchCluster({
       db,
       bus,
       log,
       background,
-      placement: clustered.placement,
+      ...clustered,
       runner: localRunner,
       terminals: localTerminals,
     });
@@ -378,6 +379,7 @@ export async function wire(
 
     async start(): Promise<void> {
       await sandboxing.workspaces.recover();
+      clusterWatch?.review();
       await sandboxing.folders.sweep().catch((err) => log.warn({ err }, "old session folders could not be removed"));
       await localTerminals.sweep();
       folderSync?.start();

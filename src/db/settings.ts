@@ -1,6 +1,6 @@
 import { DEFAULT_SETTINGS, Settings } from "../core/settings.ts";
 import { cached } from "./cache.ts";
-import { type Db, upsert } from "./database.ts";
+import { type Db, startsWith, upsert } from "./database.ts";
 
 export async function readSettings(db: Db): Promise<Settings> {
   const rows = await cached(db, "settings", "", () =>
@@ -18,6 +18,16 @@ export async function saveSettings(db: Db, changes: Partial<Settings>): Promise<
 export async function readMark(db: Db, name: string): Promise<string | undefined> {
   const row = await db.selectFrom("settings").select("value_json").where("key", "=", `mark:${name}`).executeTakeFirst();
   return row && JSON.parse(row.value_json);
+}
+
+/** The values of the marks whose names start so. */
+export async function listMarks(db: Db, prefix: string): Promise<string[]> {
+  const rows = await db
+    .selectFrom("settings")
+    .select("value_json")
+    .where(startsWith("key", `mark:${prefix}`))
+    .execute();
+  return rows.map(({ value_json }) => JSON.parse(value_json));
 }
 
 export function saveMark(db: Db, name: string, value: string): Promise<void> {

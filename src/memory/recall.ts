@@ -1,4 +1,4 @@
-import { listFiles, THREAD_IS_NOT_DELETED, textOf } from "../conversations/rows.ts";
+import { listFiles, MESSAGE_NOT_DELETED, textOf } from "../conversations/rows.ts";
 import { isGroup, only } from "../core/audience.ts";
 import { parseCommand } from "../core/commands.ts";
 import { hasCode } from "../core/errors.ts";
@@ -47,7 +47,7 @@ export function createRecall({ db, vaults }: { db: Db; vaults: Vaults }) {
   const earlier = (asker: Asker) =>
     messagesOf(asker)
       .selectAll()
-      .where(THREAD_IS_NOT_DELETED)
+      .where(MESSAGE_NOT_DELETED)
       .where("sender", "!=", TANDEM)
       .where("id", "!=", asker.messageId)
       .where((row) => row.or([row("state", "is", null), row("state", "not in", ["queued", "held"])]));

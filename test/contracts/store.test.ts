@@ -182,15 +182,15 @@ describe("between the nodes of a cluster", () => {
     await using two = await joinInProcess(database);
     await using stranger = await joinInProcess(database, { key: Buffer.alloc(32, 1) });
     const heard = [];
-    one.bus.subscribe("forget", "", ({ threadId }) => heard.push(threadId));
+    one.bus.subscribe("sent", "", ({ error }) => heard.push(error));
     one.bus.subscribe("control", "thread", () => heard.push("look again"));
 
-    stranger.bus.publish("forget", "", { threadId: "from a stranger" });
+    stranger.bus.publish("sent", "", { ids: [], error: "from a stranger" });
     await expect.poll(() => warnings).toContainEqual(expect.stringContaining("not sealed"));
-    two.bus.publish("forget", "", { threadId: "before" });
+    two.bus.publish("sent", "", { ids: [], error: "before" });
     await expect.poll(() => heard).toEqual(["before"]);
 
-    two.bus.subscribe("gap", "", () => two.bus.publish("forget", "", { threadId: "after" }));
+    two.bus.subscribe("gap", "", () => two.bus.publish("sent", "", { ids: [], error: "after" }));
     await sql`select pg_terminate_backend(pid) from pg_stat_activity
       where datname = current_database() and pid != pg_backend_pid()`.execute(database.db);
     await expect.poll(() => heard).toEqual(expect.arrayContaining(["look again", "after"]));

@@ -35,7 +35,7 @@ export interface Topics extends RelayTopics {
   checked: null;
   /** A model call has been paid for. */
   booked: null;
-  /** An agent has changed or background work was stopped: each node should look at the processes that it keeps. */
+  /** An agent has changed, background work was stopped or a thread deleted: each node should look at what it keeps. */
   review: null;
   /** Keyed by the kind of call and the node that is to carry it out. */
   "node-call": { callId: string; call: unknown };
@@ -43,8 +43,6 @@ export interface Topics extends RelayTopics {
   "node-answer": { found: unknown } | { code: ErrorCode; error: string; details: Record<string, unknown> };
   /** The owner has changed the settings, to these. */
   settings: Settings;
-  /** A thread has been deleted. */
-  forget: { threadId: string };
 }
 
 /** The topics that say no more than "look again". After a gap, all who listen to one are told to. */

@@ -21,15 +21,17 @@ export function createSearch({ db, vaults }: { db: Db; vaults: Vaults }) {
       const { notes } = await vaults.get(vault).query(query, vault === EMBEDDED ? { audiences } : undefined);
       for (const note of notes) {
         const id = await messageFor(db, vault, note.id, audiences);
-        if (id) found.push({ id, vault, note, ts: textField(note.metadata, "ts") ?? note.createdAt });
+        const message = id && (await findMessage(db, id));
+        if (!message) continue;
+        const { channel, thread_id } = message;
+        found.push({ id, channel, thread_id, vault, note, ts: textField(note.metadata, "ts") ?? note.createdAt });
       }
     }
     const hits = found.sort((one, other) => other.ts.localeCompare(one.ts)).slice(0, limit);
     const whole = firstThatFit(hits, ({ note }) => note.byteSize, PAGE_BYTES).length;
-    return pLimit(READS_AT_ONCE).map(hits, async ({ id, vault, note, ts }, index) => {
+    return pLimit(READS_AT_ONCE).map(hits, async ({ id, channel, thread_id, vault, note, ts }, index) => {
       const text = index < whole ? (await vaults.get(vault).get(note.id))?.content : undefined;
       const threadId = textField(note.metadata, "thread");
-      const { channel = "", thread_id = "" } = (await findMessage(db, id)) ?? {};
       const isPosted = (await findThread(db, thread_id))?.channel !== channel || undefined;
       return {
         id,
